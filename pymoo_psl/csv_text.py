@@ -1,0 +1,47 @@
+"""CSV that keeps every digit of a number, and that a spreadsheet opens without running text."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+import numpy as np
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def csv_text(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
+    """The table as CSV, with a line feed after each row.
+
+    Numbers read back exactly, and `None` is an empty cell. Text that a spreadsheet would take for
+    a formula, such as ``=1+1``, gets a leading apostrophe.
+    """
+    names = [_cell(name) for name in header]
+    lines = [_line(names)]
+    for index, row in enumerate(rows):
+        cells = [_cell(value) for value in row]
+        if len(cells) != len(names):
+            raise ValueError(
+                f"Row {index} has {len(cells)} cells, but the header has {len(names)}. "
+                "Pass one cell per column."
+            )
+        lines.append(_line(cells))
+    return "".join(lines)
+
+
+def _line(cells: list[str]) -> str:
+    line = io.StringIO()
+    # Only the default terminator makes `csv` quote both kinds of line break inside a cell.
+    csv.writer(line).writerow(cells)
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None:
+        return ""
+    text = str(value)
+    if isinstance(value, int | float):
+        return text
+    runs = text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{text}" if runs else text
