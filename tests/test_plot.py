@@ -1,0 +1,97 @@
+import functools
+
+import matplotlib
+import numpy as np
+import pymoo.problems
+import pytest
+from pymoo.core.plot import Plot
+from pymoo.optimize import minimize
+
+import pymoo_psl
+from pymoo_psl import get_problem, plot
+
+matplotlib.use("agg")
+
+# As mathematics this does not parse, so drawing it that way raises an error.
+PRICE = r"cost in $\per^$ unit"
+
+
+@functools.cache
+def learned(n_obj, n_var):
+    if n_obj == 2:
+        problem = get_problem("zdt1", n_var=n_var)
+    else:
+        problem = pymoo.problems.get_problem("dtlz2", n_var=n_var, n_obj=n_obj)
+    problem.objective_names = [PRICE, *(f"_goal {i}" for i in range(1, n_obj))]
+    problem.variable_names = [f"{PRICE} {j}" for j in range(n_var)]
+    return minimize(problem, pymoo_psl.PSLAlgorithm(), ("n_eval", 5000), seed=1).pareto_set
+
+
+def test_two_objectives_are_points_coloured_by_the_first_weight():
+    sample = learned(2, 3).sample(30)
+    (points,) = plot.front(learned(2, 3), n=30).get_axes().collections
+    np.testing.assert_allclose(points.get_offsets(), sample.F)
+    viridis = matplotlib.colormaps["viridis"]
+    np.testing.assert_allclose(points.get_facecolors(), viridis(sample.weights[:, 0]))
+
+
+def test_three_objectives_are_points_in_space():
+    picture = plot.front(learned(3, 4), n=40)
+    ax = picture.get_axes()
+    assert ax.name == "3d"
+    assert ax.get_zlabel() == "_goal 2"
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), learned(3, 4).sample(40).F[:, :2])
+    assert len(picture.get_figure().legends[0].get_texts()) == 3
+
+
+def test_more_objectives_are_one_line_per_solution():
+    F = learned(4, 5).sample(20).F
+    lines = plot.front(learned(4, 5), n=20).get_axes().lines
+    heights = [line.get_ydata() for line in lines if len(line.get_ydata()) == 4]
+    np.testing.assert_allclose(heights, (F - F.min(axis=0)) / np.ptp(F, axis=0), atol=1e-9)
+
+
+def test_another_set_can_be_added_to_a_front():
+    other = np.array([[0.2, 0.9], [0.8, 0.4]])
+    ax = plot.front(learned(2, 3), n=10).add(other, color="red").get_axes()
+    np.testing.assert_array_equal(ax.collections[1].get_offsets(), other)
+
+
+def test_few_variables_get_a_panel_each():
+    sample = learned(2, 3).sample(25)
+    axes = plot.variables(learned(2, 3), n=25).get_axes()
+    for ax, x in zip(axes, sample.X.T, strict=True):
+        np.testing.assert_allclose(ax.collections[0].get_offsets(), np.c_[sample.F[:, 0], x])
+
+
+def test_among_many_variables_the_one_that_moves_most_comes_first():
+    X = learned(2, 300).sample(25).X
+    overview, movers = plot.variables(learned(2, 300), n=25).get_axes()
+    np.testing.assert_allclose(overview.images[0].get_array(), X.T)
+    assert len(overview.get_yticklabels()) <= 25
+    assert movers.get_yticklabels()[0].get_text().endswith(f" {np.ptp(X, axis=0).argmax()}")
+
+
+def test_the_learning_curve_is_the_history():
+    history = learned(2, 3).history
+    (line,) = plot.learning_curve(learned(2, 3)).get_axes().lines
+    np.testing.assert_array_equal(line.get_xdata(), history["n_eval"])
+    np.testing.assert_array_equal(line.get_ydata(), history["hypervolume"])
+
+
+@pytest.mark.parametrize(
+    ("draw", "size"),
+    [
+        (plot.front, (2, 3)),
+        (plot.front, (3, 4)),
+        (plot.front, (4, 5)),
+        (plot.variables, (3, 4)),
+        (plot.variables, (2, 300)),
+    ],
+)
+def test_names_are_drawn_letter_for_letter(draw, size, tmp_path):
+    picture = draw(learned(*size), n=15)
+    assert isinstance(picture, Plot)
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        picture.save(tmp_path / "picture.svg")
+    assert f"{PRICE}</text>" in (tmp_path / "picture.svg").read_text()
