@@ -1,0 +1,118 @@
+"""From what the caller passes (names, objects, or a dict of either) to labelled contenders."""
+
+import copy
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import pymoo.problems
+from pymoo.algorithms.moo.moead import MOEAD
+from pymoo.algorithms.moo.nsga2 import NSGA2
+from pymoo.algorithms.moo.sms import SMSEMOA
+from pymoo.core.algorithm import Algorithm
+from pymoo.core.problem import Problem
+from pymoo.util.ref_dirs import get_reference_directions
+
+import pymoo_psl
+from pymoo_psl.arrays import Floats
+from pymoo_psl.problems import PROBLEMS, get_problem
+
+# Builds a fresh algorithm from the number of objectives and the number of solutions to be scored.
+Factory = Callable[[int, int], Algorithm]
+
+_SCALARIZATIONS = ("hv1", "hv2", "tche", "ls", "epo")
+
+
+@cache
+def _directions(n_obj: int, n: int) -> Floats:
+    if n_obj == 2:
+        return np.linspace([0.0, 1.0], [1.0, 0.0], n)
+    # A lattice allows only certain counts, and would leave MOEA/D with fewer solutions.
+    return get_reference_directions("energy", n_obj, n, seed=1)
+
+
+def _psl(scalarization: str, n_obj: int, n_points: int) -> Algorithm:
+    return pymoo_psl.PSLAlgorithm(scalarization)
+
+
+def _paper(scalarization: str, n_obj: int, n_points: int) -> Algorithm:
+    return pymoo_psl.PSLAlgorithm.paper(scalarization)
+
+
+ALGORITHMS: dict[str, Factory] = {
+    "nsga2": lambda n_obj, n_points: NSGA2(pop_size=n_points),
+    "sms-emoa": lambda n_obj, n_points: SMSEMOA(pop_size=n_points),
+    "moead": lambda n_obj, n_points: MOEAD(_directions(n_obj, n_points)),
+    "psl": lambda n_obj, n_points: pymoo_psl.PSLAlgorithm(),
+    **{f"psl-{name}": partial(_psl, name) for name in _SCALARIZATIONS},
+    **{f"paper-{name}": partial(_paper, name) for name in _SCALARIZATIONS},
+}
+
+
+def labelled_problems(problems: Any) -> dict[str, Problem]:
+    return {label: _problem(entry) for label, entry in _labelled(problems, "problems").items()}
+
+
+def labelled_algorithms(algorithms: Any) -> dict[str, Factory]:
+    return {label: _factory(entry) for label, entry in _labelled(algorithms, "algorithms").items()}
+
+
+def _labelled(entries: Any, argument: str) -> dict[str, Any]:
+    if isinstance(entries, Mapping):
+        pairs = [(str(label), entry) for label, entry in entries.items()]
+    else:
+        several = isinstance(entries, Iterable) and not isinstance(entries, str)
+        pairs = [
+            (entry if isinstance(entry, str) else type(entry).__name__, entry)
+            for entry in (entries if several else [entries])
+        ]
+    if not pairs:
+        raise ValueError(f"`{argument}` is empty. Pass at least one name or object.")
+    labelled: dict[str, Any] = {}
+    for name, entry in pairs:
+        label, count = name, 1
+        while label in labelled:
+            count += 1
+            label = f"{name} ({count})"
+        labelled[label] = entry
+    return labelled
+
+
+def _problem(entry: Any) -> Problem:
+    problem = _named_problem(entry) if isinstance(entry, str) else entry
+    if not isinstance(problem, Problem):
+        raise ValueError(f"{entry!r} is not a problem. Pass a name, or a pymoo Problem instance.")
+    if problem.n_obj < 2:
+        raise ValueError(
+            f"Problem {problem.name()} has one objective. Pass problems with two or more."
+        )
+    return problem
+
+
+def _named_problem(name: str) -> Problem:
+    if name.lower() in PROBLEMS:
+        return get_problem(name)
+    try:
+        return pymoo.problems.get_problem(name)
+    except Exception as error:  # pymoo raises a bare Exception for an unknown name.
+        raise ValueError(
+            f"Cannot build the problem {name!r} (pymoo says: {error}). Pass a Problem instance, "
+            f"a name from pymoo.problems.get_problem, or one of: {', '.join(PROBLEMS)}."
+        ) from None
+
+
+def _factory(entry: Any) -> Factory:
+    if isinstance(entry, str) and entry.lower() in ALGORITHMS:
+        return ALGORITHMS[entry.lower()]
+    if not isinstance(entry, Algorithm):
+        raise ValueError(
+            f"Unknown algorithm {entry!r}. Pass a pymoo Algorithm instance, "
+            f"or one of: {', '.join(ALGORITHMS)}."
+        )
+    if entry.problem is not None:
+        raise ValueError(
+            f"This {type(entry).__name__} is already set up for a problem, so it would ignore the "
+            "comparison's problems and budget. Pass a new instance."
+        )
+    return lambda n_obj, n_points: copy.deepcopy(entry)
