@@ -13,7 +13,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from pymoo_psl.estimators import DirectRegressor, FairRegressor, SparseRegressor, TwoStageRegressor
+from pymoo_psl.estimators import (
+    DirectRegressor,
+    FairRegressor,
+    SparseRegressor,
+    TwoStageRegressor,
+    make_sparse_tasks,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -156,15 +162,25 @@ def test_the_cross_validated_penalty_is_the_one_in_the_problem():
 
 
 def test_two_stages_beat_direct_regularisation_on_sparse_tasks_in_high_dimensions():
-    X, truth, task = draw(0, d=80, labeled=500, unlabeled=0, noise=0)
-    y = truth + np.random.default_rng(1).normal(0, 0.5, len(X))
-    y[np.arange(len(X)) % 500 >= 40] = np.nan
-    best = LinearRegression().fit(X, truth).predict(X)
-    two_stage, direct = (
-        np.mean((fit(kind(), X, y, task).predict(X, [1, 1]) - best) ** 2)
-        for kind in (TwoStageRegressor, DirectRegressor)
-    )
-    assert two_stage < direct / 3
+    tasks = make_sparse_tasks(80, 2, 40, 500, seed=0)
+    two_stage = tasks.error_of(TwoStageRegressor(), PAIRS)
+    assert two_stage < tasks.error_of(DirectRegressor(), PAIRS) / 3
+
+
+def test_a_fixed_design_has_the_true_covariance_and_the_true_pareto_set():
+    tasks = make_sparse_tasks(8, 2, 12, 12, n_tasks=3, fixed_design=True, seed=0)
+    assert_allclose(np.cov(tasks.X[tasks.task == 1].T, bias=True), tasks.covariances[1])
+    assert np.count_nonzero(tasks.coefs, axis=1).tolist() == [2, 2, 2]
+    noiseless, weights = (tasks.X * tasks.coefs[tasks.task]).sum(axis=1), np.array([1, 2, 5])
+    expected = LinearRegression().fit(tasks.X, noiseless, sample_weight=weights[tasks.task])
+    assert_allclose(tasks.coef(weights), expected.coef_)
+
+
+def test_impossible_synthetic_tasks_are_refused():
+    with pytest.raises(ValueError, match=r"`n_informative` is 5\. Pass 1 to 3"):
+        make_sparse_tasks(3, 5)
+    with pytest.raises(ValueError, match="too few for a fixed design"):
+        make_sparse_tasks(fixed_design=True)
 
 
 @every_estimator

@@ -12,6 +12,7 @@ from pymoo_psl.estimators.direct import DirectRegressor
 from pymoo_psl.estimators.fair import FairRegressor
 from pymoo_psl.estimators.problem import RegressionProblem
 from pymoo_psl.estimators.sparse import SparseRegressor
+from pymoo_psl.estimators.synthetic import SparseTasks, make_sparse_tasks
 from pymoo_psl.estimators.two_stage import TwoStageRegressor
 
 __all__ = [
@@ -19,5 +20,7 @@ __all__ = [
     "FairRegressor",
     "RegressionProblem",
     "SparseRegressor",
+    "SparseTasks",
     "TwoStageRegressor",
+    "make_sparse_tasks",
 ]

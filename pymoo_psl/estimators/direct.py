@@ -57,7 +57,9 @@ class DirectRegressor(TradeOffRegressor):
         X, y = self.columns_.standardise(self._X[used]), self._y[used]
         if self._fixed_alpha is None:
             folds = list(FOLDS_BY_TASK.split(X, self._task[used]))
-            lasso = LassoCV(alphas=20, eps=0.03, cv=folds, max_iter=_MOST_ITERATIONS)
+            # Small penalties only interpolate unless there are more rows than columns.
+            least_share = 1e-3 if len(y) > X.shape[1] else 0.03
+            lasso = LassoCV(alphas=20, eps=least_share, cv=folds, max_iter=_MOST_ITERATIONS)
         else:
             lasso = Lasso(self._fixed_alpha / 2, tol=1e-8, max_iter=_MOST_ITERATIONS)
         return lasso.fit(X, y, sample_weight=row_weight[used])
