@@ -1,0 +1,5 @@
+import sys
+
+from pymoo_psl.cli import main
+
+sys.exit(main())

@@ -1,0 +1,87 @@
+"""From pymoo's terminations to a budget that training can plan with."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+from pymoo.core.termination import TerminateIfAll, Termination
+from pymoo.termination.max_eval import MaximumFunctionCallTermination
+from pymoo.termination.max_gen import MaximumGenerationTermination
+from pymoo.termination.max_time import TimeBasedTermination
+
+from pymoo_psl.training.budget import Budget
+
+# Without a budget, a run stops on evidence, and at the latest here.
+DEFAULT_ROWS = 300_000
+LEAST_GENERATIONS = 5
+# Under a time limit: the rows planned for before any was timed, and the share of time planned.
+UNTIMED_ROWS, TIME_SHARE = 600, 0.9
+
+
+class UntilConverged(Termination):
+    """The default: training itself says when it is done."""
+
+    def _update(self, algorithm: Any) -> float:
+        return algorithm.session.training.progress
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The limits among a termination's criteria."""
+
+    rows: float = inf
+    generations: float = inf
+    seconds: float = inf
+    #: Whether there are other criteria too, so that the limits are caps rather than a plan.
+    open_ended: bool = True
+
+    @classmethod
+    def of(cls, termination: Termination) -> "Limits":
+        criteria = list(_criteria(termination))
+        kinds = (
+            (MaximumFunctionCallTermination, "n_max_evals"),
+            (MaximumGenerationTermination, "n_max_gen"),
+            (TimeBasedTermination, "max_time"),
+        )
+        found = [
+            [getattr(criterion, key) for criterion in criteria if isinstance(criterion, kind)]
+            for kind, key in kinds
+        ]
+        least = [min((x for x in values if x is not None), default=inf) for values in found]
+        return cls(*least, open_ended=sum(map(len, found)) < len(criteria) or min(least) == inf)
+
+    def check(self, n_obj: int, n_var: int) -> None:
+        least_rows = 100 + 10 * n_obj + 5 * min(n_var, 100)
+        for kind, given, least in (
+            ("n_eval", self.rows, least_rows),
+            ("n_gen", self.generations, LEAST_GENERATIONS),
+        ):
+            if given < least:
+                raise ValueError(
+                    f"The budget ({kind!r}, {given}) is too small to learn a Pareto set of this "
+                    f"problem. The least that will do is ({kind!r}, {least})."
+                )
+
+    def left(self, rows: int, generations: int, seconds: float, seconds_per_row: float) -> Budget:
+        """The budget after so much was used."""
+        rows_left = self.rows - rows
+        if self.seconds < inf:
+            time_left = max(0.0, TIME_SHARE * self.seconds - seconds)
+            rows_left = min(rows_left, time_left / seconds_per_row if rows else UNTIMED_ROWS)
+        elif self.open_ended and self.rows == inf:
+            rows_left = DEFAULT_ROWS
+        rows_left = rows_left if rows_left == inf else int(rows_left)
+        return Budget(
+            rows_left, self.generations - generations, self.open_ended, self.seconds < inf
+        )
+
+
+def _criteria(termination: Termination) -> Iterator[Termination]:
+    """The criteria of which any one ends the run."""
+    parts = getattr(termination, "criteria", None) or getattr(termination, "terminations", None)
+    if parts is None or isinstance(termination, TerminateIfAll):
+        yield termination
+    else:
+        for part in parts:
+            yield from _criteria(part)

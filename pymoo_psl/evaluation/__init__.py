@@ -1,0 +1,1 @@
+"""From a pymoo problem to numbers: counting, failed rows and gradients."""

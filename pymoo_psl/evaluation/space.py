@@ -1,0 +1,121 @@
+"""The problem's variables, checked and scaled to a unit box."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from pymoo.core.problem import Problem
+
+from pymoo_psl.arrays import Array, Floats, Indices
+
+MOST_OBJECTIVES = 32
+MOST_VARIABLES = 1_000_000
+MOST_CONSTRAINTS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Maps unit variables to the problem's own: ``X[:, free] = origin + Z * width``.
+
+    A variable with two bounds runs from 0 to 1. Others keep their own units, measured from their
+    one bound or from zero. Variables with equal bounds are left out.
+    """
+
+    xl: Floats
+    xu: Floats
+    free: Indices
+    origin: Floats
+    width: Floats
+    lower: Floats
+    upper: Floats
+    _tensors: dict[Any, list[Array]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Space":
+        check_kind(problem)
+        xl, xu = _bound(problem, "xl", -np.inf), _bound(problem, "xu", np.inf)
+        if (reversed_ := (xl > xu) | (xl == np.inf) | (xu == -np.inf)).any():
+            i = int(reversed_.argmax())
+            raise ValueError(
+                f"The bounds of variable {i} are reversed: xl[{i}] = {xl[i]:g} and "
+                f"xu[{i}] = {xu[i]:g}. Each lower bound must be at most its upper bound."
+            )
+        free = np.flatnonzero(xl < xu)
+        if not len(free):
+            raise ValueError("Every variable has xl == xu, so there is nothing to optimise.")
+        low, high = xl[free], xu[free]
+        origin = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, 0.0))
+        width = np.where(np.isfinite(high - low), high - low, 1.0)
+        return cls(xl, xu, free, origin, width, (low - origin) / width, (high - origin) / width)
+
+    def to_raw(self, Z: Floats) -> Floats:
+        X = Z * self.width
+        X += self.origin
+        X = self.widened(X, self.xl)
+        return np.minimum(X, self.xu, out=X)
+
+    def widened(self, values: Floats, fixed: Floats | float) -> Floats:
+        """Values of the free variables, with `fixed` filled in for the others."""
+        if len(self.free) == len(self.xl):
+            return values
+        wide = np.full((*values.shape[:-1], len(self.xl)), fixed, dtype=values.dtype)
+        wide[..., self.free] = values
+        return wide
+
+    def to_raw_tensor(self, Z: Array) -> Array:
+        """`to_raw` for a torch tensor, on its device and differentiable."""
+        if (Z.device, Z.dtype) not in self._tensors:
+            parts = self.origin, self.width, np.where(self.xl == self.xu, self.xl, 0)
+            self._tensors[Z.device, Z.dtype] = [Z.new_tensor(part) for part in parts]
+        origin, width, fixed = self._tensors[Z.device, Z.dtype]
+        X = origin.addcmul(Z, width)
+        if len(self.free) < len(self.xl):
+            varying, X = X, fixed.repeat(len(Z), 1)
+            X[:, self.free] = varying
+        return X
+
+    def to_unit(self, X: Floats) -> Floats:
+        return np.clip((X[:, self.free] - self.origin) / self.width, self.lower, self.upper)
+
+
+def _bound(problem: Problem, name: str, missing: float) -> Floats:
+    given = getattr(problem, name)
+    bound = np.full(problem.n_var, missing) if given is None else np.array(given, dtype=float)
+    if bound.shape != (problem.n_var,) or np.isnan(bound).any():
+        raise ValueError(
+            f"`{name}` has shape {bound.shape} and {np.isnan(bound).sum()} NaN, but needs one "
+            f"number for each of the {problem.n_var} variables. Use ±inf for a missing bound."
+        )
+    return bound
+
+
+def check_kind(problem: Problem) -> None:
+    """Refuse problems that this method cannot solve, and name one that can."""
+    if problem.n_obj < 2:
+        raise ValueError(
+            f"The problem has {problem.n_obj} objective, but a Pareto set needs at least two. "
+            "For one objective, use pymoo's CMAES or GA."
+        )
+    continuous = "PSLAlgorithm supports only continuous variables."
+    if getattr(problem, "vars", None) is not None:
+        raise ValueError(
+            f"The problem has mixed variables (`vars`). {continuous} Use pymoo's MixedVariableGA "
+            "with RankAndCrowding survival, or, if all are Real, declare n_var, xl and xu."
+        )
+    if isinstance(problem.vtype, type) and issubclass(
+        problem.vtype, int | np.integer | np.bool_ | str
+    ):
+        kind = "binary" if issubclass(problem.vtype, bool | np.bool_) else "integer"
+        raise ValueError(
+            f"The problem has {kind} variables (vtype={problem.vtype.__name__}). {continuous} "
+            f"Use pymoo's NSGA2 with {kind} sampling, crossover and mutation."
+        )
+    for what, count, least, most in (
+        ("objectives", problem.n_obj, 2, MOST_OBJECTIVES),
+        ("variables", problem.n_var, 1, MOST_VARIABLES),
+        ("constraints", problem.n_constr, 0, MOST_CONSTRAINTS),
+    ):
+        if not least <= count <= most:
+            raise ValueError(
+                f"The problem has {count:,} {what}, but the limit is {least} to {most:,}."
+            )

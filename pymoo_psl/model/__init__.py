@@ -1,0 +1,1 @@
+"""The learned map from weights to solutions, and its file. NumPy and SciPy only."""

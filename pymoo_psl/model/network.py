@@ -1,0 +1,97 @@
+"""The whole map from weights to solutions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.model.layers import Layer, forward
+from pymoo_psl.model.mesh import Mesh
+from pymoo_psl.model.weights import positions_for, positions_of
+
+# Rows per pass, and numbers per pass: both keep the temporaries in the processor's cache.
+CHUNK_ROWS = 4096
+CHUNK_NUMBERS = 2**21
+
+
+def has_range(low: Floats, high: Floats) -> np.ndarray:
+    """Whether each objective varies by more than rounding explains."""
+    return high - low > 1e-13 * np.maximum(np.abs(low), np.abs(high))
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Weights -> local features -> a linear layer of `codes` -> `layers` -> the box.
+
+    Each feature belongs to an evaluated point of the front, with objectives `F`. Without `layers`,
+    its code is the solution itself. With them, the code is the direction that they were trained
+    to turn into that solution, measured from `origin` in units of `width`. Either way, weights
+    mean the same.
+    """
+
+    F: Floats
+    links: Indices
+    codes: Floats
+    layers: tuple[Layer, ...]
+    origin: Floats
+    width: Floats
+    xl: Floats
+    xu: Floats
+
+    @cached_property
+    def ideal(self) -> Floats:
+        return self.F.min(0)
+
+    @cached_property
+    def nadir(self) -> Floats:
+        return self.F.max(0)
+
+    @cached_property
+    def scale(self) -> Floats:
+        """Each objective's range over the front; for a constant one, its size."""
+        size = np.where(self.nadir == 0, 1.0, np.abs(self.nadir))
+        return np.where(has_range(self.ideal, self.nadir), self.nadir - self.ideal, size)
+
+    def scaled(self, F: Floats) -> Floats:
+        return (F - self.ideal) / self.scale
+
+    @cached_property
+    def mesh(self) -> Mesh:
+        return Mesh(positions_of(self.scaled(self.F)), self.links)
+
+    @cached_property
+    def extremes(self) -> Indices:
+        """The node that is best in each objective; among equals, the best in the others."""
+        total = self.scaled(self.F).sum(1)
+        return np.where(self.F == self.ideal, total[:, None], np.inf).argmin(0)
+
+    @cached_property
+    def _corners(self) -> tuple[Floats, Floats]:
+        """The position of each unit weight, and how far it is from the front."""
+        corners = positions_for(np.eye(self.F.shape[1]))
+        return corners, np.maximum(self.mesh.tree.query(corners)[0], 1e-12)
+
+    def _positions(self, weights: Floats) -> Floats:
+        """Weights between the front and a unit vector bend towards that objective's best node."""
+        positions, favourite = positions_for(weights), weights.argmax(1)
+        corners, clearance = self._corners
+        offset = positions - corners.take(favourite, axis=0)
+        distance = np.sqrt(np.einsum("km,km->k", offset, offset))
+        pull = np.maximum(1 - distance / clearance.take(favourite), 0)[:, None]
+        best = self.mesh.positions[self.extremes].take(favourite, axis=0)
+        return (1 - pull) * positions + pull * best
+
+    def decode(self, codes: Floats) -> Floats:
+        """The solutions that `codes` stand for."""
+        X = self.origin + self.width * forward(self.layers, codes) if self.layers else codes
+        return np.minimum(np.maximum(X, self.xl), self.xu)
+
+    def predict(self, weights: Floats) -> Floats:
+        """Solutions (k, n_var) for checked weights (k, n_obj)."""
+        X = np.empty((len(weights), len(self.xl)))
+        chunk = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // len(self.xl)))
+        for start in range(0, len(weights), chunk):
+            positions = self._positions(weights[start : start + chunk])
+            X[start : start + chunk] = self.decode(self.mesh.features(positions) @ self.codes)
+        return X

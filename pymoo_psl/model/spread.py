@@ -1,0 +1,148 @@
+"""Evenly spread points: among given ones, on a lattice, and over a mesh."""
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.model.mesh import Mesh
+from pymoo_psl.model.weights import positions_of
+
+# Farthest-point selection takes quadratic time; from here on a lattice is as even and far quicker.
+MOST_FARTHEST_POINTS = 4000
+# Random points per lattice cell: enough that hardly a cell of the front goes unvisited.
+OVERSAMPLING = 6
+
+
+def farthest_points(F: Floats, n: int) -> Indices:
+    """Up to `n` distinct rows: each column's least, then always the farthest from those chosen."""
+    columns = np.ascontiguousarray(F.T)
+    squares, distance = (columns**2).sum(0), np.full(len(F), np.inf)
+    chosen: list[int] = []
+    extremes = list(dict.fromkeys(columns.argmin(1).tolist()))
+    for count in range(min(n, len(F))):
+        row = extremes[count] if count < len(extremes) else int(distance.argmax())
+        if distance[row] < 1e-14:
+            break
+        chosen.append(row)
+        np.minimum(distance, squares + squares[row] - (2 * F[row]) @ columns, out=distance)
+    return np.array(chosen, dtype=int)
+
+
+def lattice_cells(positions: Floats, n: int) -> tuple[Floats, Indices, float]:
+    """Lay a lattice over `positions`, so fine that `n` cells or a few more are occupied.
+
+    Returns the cells' centres, one row of `positions` in each, and the lattice's spacing. There
+    are fewer than `n` cells only if there are fewer distinct positions.
+    """
+    n_obj = positions.shape[1]
+    hashing = np.random.default_rng(0).integers(1, 2**62, n_obj)
+    spacing = max(float(np.ptp(positions, axis=0).max()), 1e-9) * n ** (-1 / (n_obj - 1))
+    too_coarse, too_fine = np.inf, 0.0
+    for _ in range(16):
+        cells = _nearest_lattice_points(positions / spacing)
+        rows = np.unique(cells.astype(np.int64) @ hashing, return_index=True)[1]
+        if len(rows) >= n or not too_fine:
+            best = cells[rows] * spacing, rows, float(spacing)
+        if n <= len(rows) <= 1.02 * n + 2 or len(rows) == len(positions) <= n:
+            break
+        too_coarse, too_fine = (spacing, too_fine) if len(rows) < n else (too_coarse, spacing)
+        if too_coarse < 1.003 * too_fine:
+            break
+        # Until both sides are known, assume the fewest dimensions that could explain the miss.
+        bracketed = too_fine > 0 and too_coarse < np.inf
+        spacing *= np.clip(len(rows) / (1.01 * n + 1), 0.1, 10) ** (1 / min(n_obj - 1, 2))
+        if bracketed and not too_fine < spacing < too_coarse:
+            spacing = np.sqrt(too_fine * too_coarse)
+    return best
+
+
+def _nearest_lattice_points(points: Floats) -> Floats:
+    """Round rows that sum to zero to integers that sum to zero (hexagons, for three columns)."""
+    rounded = np.rint(points)
+    error, excess = rounded - points, rounded @ np.ones(points.shape[1])
+    rows = np.flatnonzero(excess)
+    while len(rows):
+        sign = np.sign(excess[rows])
+        worst = (error[rows] * sign[:, None]).argmax(1)
+        rounded[rows, worst] -= sign
+        error[rows, worst] -= sign
+        excess[rows] -= sign
+        rows = rows[excess[rows] != 0]
+    return rounded
+
+
+def scattered_around(
+    positions: Floats, radii: Floats, n: int, rng: np.random.Generator
+) -> tuple[Floats, Indices]:
+    """About `n` random positions in the balls around `positions`, and the ball of each."""
+    dimension = positions.shape[1] - 1
+    size = radii ** min(dimension, 2)
+    bounds = np.rint(np.cumsum(size) * (n / max(size.sum(), 1e-300))).astype(int)
+    ball = np.repeat(np.arange(len(positions)), np.diff(bounds, prepend=0))
+    offsets = positions_of(rng.standard_normal((len(ball), dimension + 1)))
+    length = radii[ball] * rng.random(len(ball)) ** (1 / dimension)
+    offsets *= (length / np.sqrt(np.einsum("km,km->k", offsets, offsets)))[:, None]
+    return positions[ball] + offsets, ball
+
+
+def even_positions(mesh: Mesh, F: Floats, n: int) -> Floats:
+    """`n` positions that cover the mesh evenly; `F` holds its nodes' scaled objectives.
+
+    Positions repeat only if the mesh has no links and fewer than `n` nodes.
+    """
+    if not len(mesh.links):
+        chosen = mesh.positions[even_rows(F, n)]
+    elif F.shape[1] == 2:
+        chosen = _along_chain(mesh, F, n)
+    else:
+        count = OVERSAMPLING * max(n, 2000)
+        rng = np.random.default_rng(0)
+        near, node = scattered_around(mesh.positions, 0.6 * mesh.reach, count, rng)
+        chunks = np.array_split(np.arange(len(near)), len(near) // 8192 + 1)
+        blends = [mesh.features(near[rows], node[rows]) @ F for rows in chunks]
+        candidates = np.concatenate([F, *blends])
+        if n <= MOST_FARTHEST_POINTS:
+            chosen = positions_of(candidates[farthest_points(candidates, n)])
+        else:
+            centres = _trimmed(lattice_cells(positions_of(candidates), n)[0], n)
+            chosen = mesh.features(centres) @ mesh.positions
+    return np.resize(chosen, (n, F.shape[1]))
+
+
+def even_rows(F: Floats, n: int) -> Indices:
+    if n >= len(F):
+        return np.arange(len(F))
+    if n <= MOST_FARTHEST_POINTS:
+        return farthest_points(F, n)
+    return _trimmed(lattice_cells(positions_of(F), n)[1], n)
+
+
+def _trimmed(rows: np.ndarray, n: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(n, len(rows))).astype(int)]
+
+
+def _along_chain(mesh: Mesh, F: Floats, n: int) -> Floats:
+    """Two objectives: equal steps of arc length along each piece, from end to end."""
+    order = np.argsort(mesh.positions[:, 0])
+    rank = np.argsort(order)
+    linked = np.zeros(len(F) - 1, dtype=bool)
+    linked[rank[mesh.links].min(1)] = True
+    steps = np.linalg.norm(np.diff(F[order], axis=0), axis=1)
+    arc = np.concatenate([[0], np.cumsum(steps)])
+    first = np.flatnonzero(np.concatenate([[True], ~linked]))
+    last = np.append(first[1:] - 1, len(F) - 1)
+    if n < 4 * len(first):  # too few to give every piece its ends
+        at = np.union1d(arc, _steps_over_pieces(arc[first], arc[last], 4 * max(n, len(first))))
+        dense = np.column_stack([np.interp(at, arc, column) for column in F[order].T])
+        return positions_of(dense[np.sort(even_rows(dense, n))])
+    at = _steps_over_pieces(arc[first], arc[last], n)
+    return np.column_stack([np.interp(at, arc, column) for column in mesh.positions[order].T])
+
+
+def _steps_over_pieces(starts: Floats, ends: Floats, n: int) -> Floats:
+    """`n` points: every piece's start, and the rest shared out by length up to each end."""
+    lengths = ends - starts
+    running = np.rint(np.cumsum(lengths) * ((n - len(starts)) / lengths.sum())).astype(int)
+    counts = np.diff(running, prepend=0) + 1
+    piece = np.repeat(np.arange(len(starts)), counts)
+    step = np.arange(len(piece)) - np.searchsorted(piece, piece)
+    return starts[piece] + lengths[piece] * step / np.maximum(counts[piece] - 1, 1)

@@ -1,0 +1,224 @@
+"""Evaluated solutions, the scale that they suggest, and the best of them."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+
+import moocore
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.exchange import Domain
+from pymoo_psl.model.network import has_range
+from pymoo_psl.model.spread import lattice_cells
+from pymoo_psl.model.weights import positions_of
+
+# Every objective counts this much of the others. Nobody gives up a whole range of one objective
+# for less of another, and without it weakly dominated outliers would stretch the scale.
+TILT = 3e-4
+# A share of the range that is not worth replacing a node and its links for.
+NEGLIGIBLE = 1e-6
+# The archive is thinned beyond this many rows.
+MOST_ROWS = 12_000
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Rows of unit variables `Z` with their outputs `Y`."""
+
+    Z: Floats
+    Y: Floats
+    n_obj: int
+
+    @classmethod
+    def none(cls, domain: Domain) -> "Points":
+        return cls(np.empty((0, domain.n_var)), np.empty((0, domain.n_out)), domain.n_obj)
+
+    def __len__(self) -> int:
+        return len(self.Z)
+
+    def __getitem__(self, rows: Indices | Mask | slice) -> "Points":
+        return Points(self.Z[rows], self.Y[rows], self.n_obj)
+
+    def joined(self, *others: "Points") -> "Points":
+        parts = (self, *others)
+        Z, Y = np.concatenate([p.Z for p in parts]), np.concatenate([p.Y for p in parts])
+        return Points(Z, Y, self.n_obj)
+
+    @property
+    def F(self) -> Floats:
+        return self.Y[:, : self.n_obj]
+
+    @property
+    def C(self) -> Floats:
+        return self.Y[:, self.n_obj :]
+
+    @property
+    def evaluated(self) -> Mask:
+        return ~np.isnan(self.Y[:, 0])
+
+    @property
+    def feasible(self) -> Mask:
+        return (self.C <= 0).all(1) if self.C.shape[1] else self.evaluated
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    ideal: Floats
+    range: Floats
+
+    def __call__(self, F: Floats) -> Floats:
+        return (F - self.ideal) / self.range
+
+    @cached_property
+    def tilt(self) -> Floats:
+        return np.eye(len(self.ideal)) + TILT
+
+    def tilted(self, F: Floats) -> Floats:
+        return self(F) @ self.tilt
+
+    def positions(self, F: Floats) -> Floats:
+        return positions_of(self(F))
+
+
+def non_dominated(F: Floats, keep_equals: bool = False) -> Mask:
+    if len(F) < 2:
+        return np.ones(len(F), dtype=bool)
+    return moocore.is_nondominated(F, keep_weakly=keep_equals)
+
+
+def among(points: Points, others: Points) -> Mask:
+    """Which points have exactly the objectives of one of the others."""
+    hashing = np.random.default_rng(0).integers(1, 2**62, points.n_obj) | 1
+    ours, theirs = (np.ascontiguousarray(p.F).view(np.int64) @ hashing for p in (points, others))
+    return np.isin(ours, theirs)
+
+
+def volume(F: Floats) -> float:
+    """The hypervolume of scaled objectives up to 1.1; an estimate beyond four objectives."""
+    F = F[(F < 1.1).all(1)]
+    reference = np.full(F.shape[1], 1.1)
+    if not len(F):
+        return 0.0
+    if F.shape[1] <= 4:
+        return float(moocore.hypervolume(F, ref=reference))
+    return float(moocore.hv_approx(F, ref=reference, nsamples=512, seed=0, method="DZ2019-MC"))
+
+
+def learning_curve(
+    steps: list[tuple[int, Floats]], ideal: Floats, size: Floats
+) -> dict[str, np.ndarray]:
+    """Hypervolume against rows, from the objectives that were best after so many rows."""
+    steps = [steps[i] for i in np.unique(np.linspace(0, len(steps) - 1, 60).astype(int))]
+    volumes = [volume((F - ideal) / size) for _, F in steps]
+    return {"n_eval": np.array([rows for rows, _ in steps]), "hypervolume": np.array(volumes)}
+
+
+class Archive:
+    """The feasible, non-dominated rows among all that were evaluated, and their scale."""
+
+    def __init__(self, domain: Domain, ideal: Floats | None, nadir: Floats | None) -> None:
+        self.domain, self.given = domain, (ideal, nadir)
+        #: Each output's spread over the first sample: the only scale before there is a front.
+        self.spread = np.empty(0)
+        self.scale = Scale(np.zeros(domain.n_obj), np.ones(domain.n_obj))
+        self.best = Points.none(domain)
+        self.extremes: Indices = np.empty(0, dtype=int)
+        #: While no row is feasible: the least infeasible one, and each constraint's least value.
+        self.closest = self.best
+        self.least_violation = np.full(len(domain.room), np.inf)
+        self._new: list[Points] = []
+
+    def add(self, points: Points) -> None:
+        if not len(points := points[points.evaluated]):
+            return
+        self._new = [*self._new, points]
+        if not len(self.spread):
+            low, high = np.quantile(points.Y, [0.1, 0.9], axis=0)
+            spread = np.where(high > low, high - low, np.ptp(points.Y, axis=0))
+            self.spread = np.where(spread > 0, spread, np.where(high == 0, 1.0, np.abs(high)))
+            self.scale = Scale(low[: points.n_obj], self.spread[: points.n_obj])
+            self.best = self.closest = points[:0]
+            self.update()
+        elif sum(map(len, self._new)) > min(self.domain.most_rows, 4 * MOST_ROWS):
+            self.update()
+
+    def updated(self) -> "Archive":
+        """An up-to-date copy. Looking at a run must not change its course."""
+        archive = copy.copy(self)
+        archive.update()
+        return archive
+
+    @property
+    def shortfall(self) -> float:
+        """The least violation so far."""
+        return float(self.violation(self.closest).min(initial=np.inf))
+
+    def violation(self, points: Points) -> Floats:
+        """Total violation in units of each constraint's spread; infinite for failed rows."""
+        total = np.maximum(points.C, 0) @ (1 / self.spread[points.n_obj :])
+        return np.where(points.evaluated, total, np.inf)
+
+    def admits(self, points: Points) -> Mask:
+        """Which of these feasible rows, all added before, the archive beats by nothing that counts."""
+        admitted = among(points, self.best)
+        if not admitted.all():
+            doubtful = self.scale.tilted(points.F[~admitted]) - NEGLIGIBLE
+            rivals = np.concatenate([doubtful, self.scale.tilted(self.best.F)])
+            admitted[~admitted] = non_dominated(rivals, keep_equals=True)[: len(doubtful)]
+        return admitted
+
+    def update(self) -> None:
+        """Merge the new rows in, and measure the scale again."""
+        if not self._new:
+            return
+        pool, self._new = self.best.joined(*self._new), []
+        feasible = pool.feasible
+        if not feasible.any():
+            self.least_violation = np.fmin(self.least_violation, np.fmin.reduce(pool.C))
+            pool = self.closest.joined(pool)
+            self.closest = pool[self.violation(pool).argmin(keepdims=True)]
+            return
+        rows = np.flatnonzero(feasible)
+        F = pool.F[rows]
+        on_plateau = np.count_nonzero(F == F.min(0), axis=0) > 1
+        rows = rows[non_dominated(F)]
+        F = pool.F[rows]
+        kept = self._rescale(F, pool.Z[rows])
+        extremes = self._extremes(F, kept, on_plateau)
+        most = min(MOST_ROWS, self.domain.most_rows)
+        if len(kept) > most:
+            kept = kept[lattice_cells(self.scale.positions(F[kept]), 3 * most // 4)[1]]
+        kept = np.union1d(kept, extremes)
+        self.best, self.extremes = pool[rows[kept]], np.searchsorted(kept, extremes)
+        self._use_given_scale()
+
+    def _use_given_scale(self) -> None:
+        ideal, nadir = self.given
+        if ideal is not None or nadir is not None:
+            low = self.scale.ideal if ideal is None else ideal
+            high = self.scale.ideal + self.scale.range if nadir is None else nadir
+            self.scale = Scale(low, np.where(high > low, high - low, self.scale.range))
+
+    def _rescale(self, F: Floats, Z: Floats) -> Indices:
+        """Drop outliers and measure the scale in turn, as each depends on the other."""
+        kept = np.arange(len(F))
+        for _ in range(8):
+            low, high = F[kept].min(0), F[kept].max(0)
+            # Solutions that differ by no more than the search's precision are one point.
+            if np.ptp(Z[kept], axis=0).max() < 1e-6:
+                self.scale = Scale(low, self.scale.range)
+                return kept[self.scale(F[kept]).sum(1).argmin(keepdims=True)]
+            self.scale = Scale(low, np.where(has_range(low, high), high - low, self.scale.range))
+            kept = kept[non_dominated(self.scale.tilted(F[kept]))]
+            if (np.ptp(F[kept], axis=0) >= 0.99 * (high - low)).all():
+                break
+        return kept
+
+    def _extremes(self, F: Floats, kept: Indices, on_plateau: Mask) -> Indices:
+        """Each objective's best row. A floor that several rows reach, such as a violation of zero,
+        is worth reaching exactly, even for less gain than the tilt asks."""
+        scaled = self.scale(F)
+        exact = np.where(F == F.min(0), scaled.sum(1)[:, None], np.inf).argmin(0)
+        worthwhile = on_plateau & (scaled[exact].max(1) < 3) & (len(kept) > 1)
+        return np.where(worthwhile, exact, kept[F[kept].argmin(0)])

@@ -1,0 +1,78 @@
+"""BFGS estimates of inverse Hessians, one for each row of a batch."""
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Indices
+
+# Up to this many variables a full matrix is quicker than the recursion over stored steps.
+MOST_DENSE_VARIABLES = 48
+STORED_STEPS = 6
+# An estimate may grow to this multiple of the first guess. Beyond it, rounding spoils the step.
+MOST_GROWTH = 3e4
+
+
+class DenseCurvature:
+    def __init__(self, k: int, n_var: int) -> None:
+        self.H = np.zeros((k, n_var, n_var))
+        self.limits = np.zeros(k)
+
+    def reset(self, rows: Indices, sizes: Floats) -> None:
+        """Start from multiples of the identity."""
+        self.H[rows] = sizes[:, None, None] * np.eye(self.H.shape[1])
+        self.limits[rows] = MOST_GROWTH * sizes
+
+    def times(self, rows: Indices, A: Floats) -> Floats:
+        """Each of the vectors ``A[i]`` (p, n) times the inverse Hessian of ``rows[i]``."""
+        return A @ self.H[rows]
+
+    def update(self, rows: Indices, s: Floats, y: Floats, growth: Floats) -> None:
+        """Scale by `growth`, then learn that the step `s` changed the gradient by `y`."""
+        H = self.H[rows] * growth[:, None, None]
+        Hy = np.einsum("kij,kj->ki", H, y)
+        s = s / (sy := np.einsum("kn,kn->k", s, y)[:, None])
+        u = 0.5 * (sy + np.einsum("kn,kn->k", y, Hy)[:, None]) * s - Hy
+        H += np.stack([s, u], axis=2) @ np.stack([u, s], axis=1)
+        limits = self.limits[rows]
+        if len(at := np.flatnonzero(np.einsum("kii->ki", H).max(1) > limits)):
+            # Adding a little curvature in every direction shrinks only the longest ones.
+            H[at] = np.linalg.solve(np.eye(H.shape[1]) + 2 * H[at] / limits[at, None, None], H[at])
+        self.H[rows] = H
+
+
+class LimitedCurvature:
+    """L-BFGS: time and memory in proportion to the number of variables."""
+
+    def __init__(self, k: int, n_var: int) -> None:
+        self.sizes, self.limits = np.zeros((2, k))
+        self.n_var = n_var
+        self.steps: list[tuple[Floats, Floats]] = []  # s / (s . y) and y; zero where none was made
+        self.products: list[Floats] = []
+
+    def reset(self, rows: Indices, sizes: Floats) -> None:
+        self.sizes[rows], self.limits[rows] = sizes, MOST_GROWTH * sizes
+
+    def times(self, rows: Indices, A: Floats) -> Floats:
+        A, undone = A.copy(), []
+        for (s, y), sy in zip(self.steps[::-1], self.products[::-1], strict=True):
+            s, y = s[rows], y[rows]
+            along = A @ s[:, :, None]
+            A -= along * y[:, None]
+            undone.append((s, y, along * sy[rows, None, None]))
+        A *= self.sizes[rows, None, None]
+        for s, y, along in undone[::-1]:
+            A += (along - A @ y[:, :, None]) * s[:, None]
+        return A
+
+    def update(self, rows: Indices, s: Floats, y: Floats, growth: Floats) -> None:
+        k, sy = len(self.sizes), np.einsum("kn,kn->k", s, y)
+        step, product = np.zeros((2, k, self.n_var)), np.zeros(k)
+        step[0, rows], step[1, rows], product[rows] = s / sy[:, None], y, sy
+        self.steps = [*self.steps, (step[0], step[1])][-STORED_STEPS:]
+        self.products = [*self.products, product][-STORED_STEPS:]
+        lengths = np.einsum("kn,kn->k", s, s) / np.einsum("kn,kn->k", y, y)
+        self.sizes[rows] = np.minimum(np.sqrt(lengths), self.limits[rows])
+
+
+def curvature_for(k: int, n_var: int) -> DenseCurvature | LimitedCurvature:
+    kind = DenseCurvature if n_var <= MOST_DENSE_VARIABLES else LimitedCurvature
+    return kind(k, n_var)

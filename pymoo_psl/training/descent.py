@@ -1,0 +1,231 @@
+"""Quasi-Newton descent of many solutions at once, each on its own goal.
+
+The method is sequential quadratic programming. It treats the kinks of the loss, the constraints
+and the bounds exactly, and that is where most Pareto sets lie.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.exchange import Domain, Reply, Request
+from pymoo_psl.training.archive import Points, Scale
+from pymoo_psl.training.curvature import curvature_for
+from pymoo_psl.training.goals import Goals
+from pymoo_psl.training.step import Step, Tangents, dot, solve
+
+# The first step's length, in box widths.
+FIRST_STEP = 0.2
+# A step is credited with between these multiples of the curvature that was assumed for it. The
+# first is Powell's damping: steps grow fivefold where the loss is flat. The second keeps a step
+# that overshoots into a singularity from stalling the row.
+LEAST_CURVATURE, MOST_CURVATURE = 0.2, 1e3
+# The same for the angle between a step and the change in gradient, or the update would explode.
+LEAST_COSINE = 1e-3
+# Until a row trusts its curvature, its predicted gain must be this far below the tolerance.
+DOUBT = 0.003
+# Steps that only regain feasibility, at the end. They reuse the last gradients.
+RESTORING_STEPS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """The points that the moving rows try next: `share` of the way along rows `at` of `step`."""
+
+    Z: Floats
+    step: Step
+    at: Indices
+    share: Floats
+    level: Floats
+    unit: Floats
+
+
+class Descent:
+    """Asks for one batch per step, until every row has settled or `steps` are used up.
+
+    A row has settled when it is feasible, could gain less than its `tolerance`, and is within
+    `slack` of its goal along the front. `best` holds each row's best feasible point.
+    """
+
+    def __init__(
+        self,
+        starts: Floats,
+        goals: Goals,
+        domain: Domain,
+        scale: Scale,
+        steps: int,
+        tolerance: Floats,
+        slack: float,
+        basis: Floats | None = None,
+    ) -> None:
+        (k, n_var), n_out = starts.shape, domain.n_obj + len(domain.room)
+        self.goals, self.domain, self.scale, self.basis = goals, domain, scale, basis
+        self.tolerance, self.slack = tolerance, slack
+        self.steps_left = steps + RESTORING_STEPS
+        self.n_gradients = 0
+        self.best = Points(starts.copy(), np.full((k, n_out), np.nan), domain.n_obj)
+        self.best_level = np.full(k, np.inf)
+        self.settled = np.zeros(k, dtype=bool)
+        self.moving: Indices = np.arange(k)
+        self.here, self.beside = (
+            Tangents(starts.copy(), np.zeros((k, n_out)), np.zeros((k, n_out, n_var)))
+            for _ in range(2)
+        )
+        self.radius = np.full(k, 2 * FIRST_STEP)
+        self.reach = np.full(k, 0.05)  # how far the last step moved the objectives
+        self.curvature = curvature_for(k, n_var)
+        self.informed = np.zeros(k, dtype=bool)  # whether any curvature has been measured
+        self.trusted = np.zeros(k, dtype=bool)
+        self.multipliers = np.empty((k, 0))
+        self.trial: _Trial | None = None
+
+    def wind_up(self) -> None:
+        """Take at most one more step, which needs no new gradients, and then restore."""
+        self.steps_left = min(self.steps_left, RESTORING_STEPS + 1)
+
+    def ask(self) -> Request | None:
+        if not len(self.moving):
+            return None
+        if self.trial is None:
+            return Request(self.here.Z.copy(), True, self.basis)
+        return Request(self.trial.Z, self.steps_left > RESTORING_STEPS + 1, self.basis)
+
+    def tell(self, reply: Reply) -> None:
+        m, rows = self.domain.n_obj, self.moving
+        Z = self.here.Z if self.trial is None else self.trial.Z
+        V, J = reply.Y.copy(), reply.jacobian
+        V[:, :m] = self.scale.tilted(V[:, :m])
+        V[:, m:] += self.goals.margins[rows]
+        evaluated = ~np.isnan(V[:, 0])
+        V[~evaluated] = 0
+        level = np.where(evaluated, self.goals.level(rows, V[:, :m]), np.inf)
+        self._remember(Points(Z, reply.Y, m), level + self._lacks_margin(rows, V))
+        if J is None:
+            J = self.here.J[rows]
+        else:
+            self.n_gradients += len(rows)
+            J[:, :m] = (self.scale.tilt / self.scale.range) @ J[:, :m]
+            if (unknown := np.isnan(J)).any():
+                J = np.where(unknown, self.here.J[rows], J)
+        if self.trial is None:
+            self.here.V, self.here.J, self.moving = V, J, rows[evaluated]
+        else:
+            self.steps_left -= 1
+            self._judge(self.trial, Tangents(Z, V, J), level, reply.jacobian is not None)
+        if self.steps_left <= RESTORING_STEPS:
+            rows = self.moving
+            self.moving = rows[self._lacks_margin(rows, self.here.V[rows]) & (self.steps_left > 0)]
+        if len(self.moving):
+            self._propose()
+
+    def _lacks_margin(self, rows: Indices, V: Floats) -> Mask:
+        return (V[:, self.domain.n_obj :] > 0.5 * self.goals.margins[rows]).any(1)
+
+    def _remember(self, points: Points, level: Floats) -> None:
+        better = points.feasible & (level < self.best_level[self.moving])
+        rows = self.moving[better]
+        self.best.Z[rows], self.best.Y[rows] = points.Z[better], points.Y[better]
+        self.best_level[rows] = level[better]
+
+    def _judge(self, trial: _Trial, new: Tangents, level: Floats, has_gradients: bool) -> None:
+        """Accept the trial points that gained, and learn from all of them."""
+        m, rows, at, step = self.domain.n_obj, self.moving, trial.at, trial.step
+        here, prices = self.here[rows], step.prices[at]
+        violation = np.maximum(new.V[:, m:], 0) - np.maximum(here.V[:, m:], 0)
+        fall = (trial.level - level) / trial.unit - dot(step.penalties[at], violation)
+        change, length = new.V - here.V, np.abs(new.Z - here.Z).max(1)
+        # A good step along a curved kink or constraint can raise the merit (the Maratos effect);
+        # the Lagrangian is not misled.
+        excused = (dot(prices, change) < 0) & (fall > -2 * trial.share * step.promise[at])
+        accepted = (fall > 0) | excused
+        radius = np.where(fall > 0, np.maximum(self.radius[rows], 3 * length), length)
+        self.radius[rows] = np.where(accepted, radius, 0.25 * length)
+        self.reach[rows] = np.clip(np.abs(change[:, :m]).max(1), 1e-5, 0.05)
+        if has_gradients:
+            s, y = new.Z - here.Z, np.einsum("ko,kon->kn", prices, new.J - here.J)
+            assumed = trial.share**2 * step.curvature[at] * (level < np.inf)
+            replaced = level < np.inf
+            if (at_kink := step.at_kink[at]).any():
+                # Keep one tangent from each side of the kink, and measure curvature within a side.
+                beside = self.beside[rows]
+                y_beside = np.einsum("ko,kon->kn", prices, new.J - beside.J)
+                crossed = at_kink & (dot(y_beside, y_beside) < dot(y, y))
+                replaced &= crossed | ~at_kink
+                assumed *= ~crossed
+            # The predicted gain is only a guess until a step across the front has met about the
+            # curvature that it expected.
+            self.trusted[rows] = (step.promise[at] < self.slack) & (dot(s, y) > 0.5 * assumed)
+            self._learn(rows, s, np.where(step.held[at], 0, y), assumed)
+            self.beside[rows[replaced & accepted]] = here[replaced & accepted]
+            self.beside[rows[replaced & ~accepted]] = new[replaced & ~accepted]
+        self.here[rows[accepted]] = new[accepted]
+
+    def _learn(self, rows: Indices, s: Floats, y: Floats, assumed: Floats) -> None:
+        if not (useful := assumed > 1e-30).all():
+            rows, s, y, assumed = rows[useful], s[useful], y[useful], assumed[useful]
+        y *= (assumed / np.maximum(assumed, dot(s, y) / MOST_CURVATURE))[:, None]
+        seen = dot(s, y)
+        credited = np.maximum(seen, LEAST_CURVATURE * assumed)
+        credited = np.maximum(credited, LEAST_COSINE * np.sqrt(dot(s, s) * dot(y, y)))
+        y += s * ((credited - seen) / dot(s, s))[:, None]
+        # BFGS soon corrects steps that are too long, but not those that are too short.
+        growth = np.maximum(assumed / credited, np.where(self.informed[rows], 1, 0.1))
+        self.curvature.update(rows, s, y, growth)
+        self.informed[rows] = True
+
+    def _propose(self) -> None:
+        """Solve each moving row's model for its next step, and retire the rows that are done."""
+        m, rows, domain = self.domain.n_obj, self.moving, self.domain
+        here = self.here[rows]
+        level, unit, planes = self.goals.planes(
+            rows, here.V[:, :m], self.reach[rows], lambda: self._gram(here)
+        )
+        if self.trial is None:
+            self._first_guess(here, *planes)
+        step = solve(
+            here,
+            self.beside[rows],
+            planes,
+            domain,
+            lambda at, vectors: self.curvature.times(rows[at], vectors),
+            self.multipliers[rows],
+            restoring=self.steps_left <= RESTORING_STEPS,
+        )
+        self.multipliers[rows] = step.multipliers
+
+        length, longest = np.abs(step.d).max(1), self.radius[rows]
+        if (clip := self.goals.scalarization.clip) is not None:
+            longest = np.minimum(longest, clip * length / np.sqrt(dot(step.d, step.d)).clip(1e-300))
+        share = np.minimum(longest / length.clip(1e-300), 1)
+        tolerance = self.tolerance[rows] * np.where(self.trusted[rows], 1, DOUBT)
+        settled = (step.gain < tolerance) & (step.promise < self.slack)
+        settled &= ~self._lacks_margin(rows, here.V)
+        settled |= ~(share * length > 1e-13) | (
+            (share < 0.01) & (share * step.gain < 0.01 * tolerance)
+        )
+        self.settled[rows[settled]] = True
+
+        at = np.flatnonzero(~settled)
+        Z, d, share = here.Z[at], step.d[at], share[at]
+        d = d * share[:, None]
+        Z = np.where(d == domain.upper - Z, domain.upper, Z + d)  # rounding must not miss a bound
+        Z = np.minimum(np.maximum(Z, domain.lower), domain.upper)
+        self.moving, self.trial = rows[at], _Trial(Z, step, at, share, level[at], unit[at])
+
+    def _first_guess(self, here: Tangents, heights: Floats, slopes: Floats) -> None:
+        """Share the multipliers among the highest planes, and size the first step by their slope."""
+        shares = (heights > -0.1) / (heights > -0.1).sum(1, keepdims=True)
+        self.multipliers = np.zeros(
+            (len(self.radius), 2 * heights.shape[1] + len(self.domain.room))
+        )
+        self.multipliers[self.moving, : heights.shape[1]] = shares
+        steepest = dot(shares, np.abs(slopes @ here.J[:, : self.domain.n_obj]).max(2))
+        self.curvature.reset(self.moving, FIRST_STEP / steepest.clip(1e-12))
+
+    def _gram(self, here: Tangents) -> Floats:
+        """Products of the objectives' gradients, without the parts that push against a bound."""
+        J, Z = here.J[:, : self.domain.n_obj], here.Z[:, None]
+        blocked = ((Z == self.domain.lower) & (J > 0)) | ((Z == self.domain.upper) & (J < 0))
+        J = np.where(blocked, 0, J)
+        return J @ J.transpose(0, 2, 1)

@@ -1,0 +1,239 @@
+"""The network under construction: its nodes, and the links between them that were checked."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.model.mesh import Mesh, neighbouring_pairs
+from pymoo_psl.model.spread import lattice_cells
+from pymoo_psl.model.weights import positions_of
+from pymoo_psl.training.archive import Archive, Points, Scale, among, non_dominated, volume
+
+# One midpoint cannot vouch for a link longer than this, times the root of the front's dimension.
+LONGEST_LINK = 0.3
+# As shares of a link's length: how far its midpoint may fall outside the box of its ends, and
+# how far a solution must be ahead of the links around it to become a node of its own.
+MIDPOINT_SLACK, LEAST_LEAD = 0.15, 0.02
+# Nodes closer than this share of the spacing add nothing.
+LEAST_SEPARATION = 0.125
+MOST_NODES = 8000
+CLEAR_LEAD = 0.005
+MOST_COMPARISONS = 5e7
+
+
+@dataclass(frozen=True, eq=False)
+class Front:
+    """`pairs` are the links whose midpoints were evaluated, and `holds` says which passed."""
+
+    nodes: Points
+    pairs: Indices
+    holds: Mask
+    #: Per pair and output, by how much the midpoint exceeded the mean of the ends.
+    sags: Floats
+
+    @classmethod
+    def of(cls, nodes: Points) -> "Front":
+        return cls(nodes, np.empty((0, 2), dtype=int), np.empty(0, dtype=bool), nodes.Y[:0])
+
+    @property
+    def links(self) -> Indices:
+        return self.pairs[self.holds]
+
+    @property
+    def feasible_share(self) -> float:
+        """Of the midpoints that were evaluated."""
+        m = self.nodes.n_obj
+        C = self.nodes.C[self.pairs].mean(1) + self.sags[:, m:]
+        return float((C <= 0).all(1).mean()) if len(C) else 1.0
+
+    def mesh(self, scale: Scale) -> Mesh:
+        return Mesh(scale.positions(self.nodes.F), self.links)
+
+    def only(self, kept: Mask) -> "Front":
+        whole = kept[self.pairs].all(1)
+        pairs = (np.cumsum(kept) - 1)[self.pairs[whole]]
+        return Front(self.nodes[kept], pairs, self.holds[whole], self.sags[whole])
+
+    def _lengths(self, pairs: Indices, scale: Scale) -> Floats:
+        positions = scale.positions(self.nodes.F)
+        return np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
+
+    def _largest_at_nodes(self, pairs: Indices, values: Floats) -> Floats:
+        largest = np.zeros((len(self.nodes), *values.shape[1:]))
+        np.maximum.at(largest, pairs[:, 0], values)
+        np.maximum.at(largest, pairs[:, 1], values)
+        return largest
+
+    def unchecked_pairs(self, scale: Scale) -> Indices:
+        """Neighbours that may be linked, the longest (which add the most) first."""
+        pairs = neighbouring_pairs(scale.positions(self.nodes.F))
+        key = np.array([len(self.nodes), 1])
+        pairs = pairs[~np.isin(pairs @ key, self.pairs @ key)]
+        lengths = self._lengths(pairs, scale)
+        order = np.argsort(-lengths)
+        return pairs[order[lengths[order] < LONGEST_LINK * np.sqrt(self.nodes.n_obj - 1)]]
+
+    def midpoints(self, pairs: Indices) -> Floats:
+        return 0.5 * (self.nodes.Z[pairs[:, 0]] + self.nodes.Z[pairs[:, 1]])
+
+    def with_checked(self, pairs: Indices, Y: Floats, scale: Scale, noise: Floats) -> "Front":
+        """Add the verdicts on `pairs`, whose midpoints have the outputs `Y`."""
+        m = self.nodes.n_obj
+        one, other = self.nodes.Y[pairs[:, 0]], self.nodes.Y[pairs[:, 1]]
+        sags = np.nan_to_num(Y - 0.5 * (one + other))
+        F = scale(Y[:, :m] - 4 * noise[:m])
+        slack = MIDPOINT_SLACK * self._lengths(pairs, scale)[:, None]
+        holds = (F <= scale(np.maximum(one, other)[:, :m]) + slack).all(1)
+        if Y.shape[1] > m:
+            holds &= (_peak(one[:, m:], other[:, m:], _safety(m) * sags[:, m:]) <= 0).all(1)
+        if not noise[:m].max() > 1e-6 * scale.range.min():
+            rivals = np.concatenate([scale(self.nodes.F), F[holds] - 1e-12])
+            holds[holds] = non_dominated(rivals, keep_equals=True)[len(self.nodes) :]
+        return Front(
+            self.nodes,
+            np.concatenate([self.pairs, pairs]),
+            np.concatenate([self.holds, holds]),
+            np.concatenate([self.sags, sags]),
+        )
+
+    def margins(self, scale: Scale, spacing: float) -> Floats:
+        """Per node, how far inside each constraint nodes `spacing` apart must be for the straight
+        links between them to stay feasible."""
+        m, lengths = self.nodes.n_obj, self._lengths(self.pairs, scale)
+        if not len(lengths) or not self.nodes.C.shape[1]:
+            return np.zeros_like(self.nodes.C)
+        usual = np.median(lengths)
+        # Far longer pairs span holes; far shorter ones show only rounding.
+        typical = (lengths < 2 * usual) & (lengths > 0.2 * usual)
+        bends = self.sags[typical, m:] / lengths[typical, None] ** 2
+        return 2 * _safety(m) * spacing**2 * self._largest_at_nodes(self.pairs[typical], bends)
+
+    def with_news(self, archive: Archive, spacing: float) -> tuple["Front", float]:
+        """Swap in the archive's rows that beat a node or lie far from all, and tell the share of
+        hypervolume that they gain. Rows that only fill the gaps between nodes are no news."""
+        scale, unbeaten = archive.scale, archive.admits(self.nodes)
+        rows = np.flatnonzero(~among(archive.best, self.nodes))
+        old, F = scale(self.nodes.F), scale(archive.best.F[rows])
+        if len(old) and len(rows):
+            # Negated, a row that dominates a node is dominated by it.
+            beats = ~non_dominated(-np.concatenate([F, old[~unbeaten]]) @ scale.tilt)[: len(F)]
+            tree, reach = self.mesh(scale).tree, 1.5 * spacing
+            far = np.isinf(tree.query(positions_of(F), distance_upper_bound=reach)[0])
+            rows = rows[beats | far]
+        front = self.only(unbeaten)._adding(archive, rows, 0.25 * spacing)
+        if not len(rows):
+            return front, 0.0
+        both = np.concatenate([old, scale(front.nodes.F)])
+        return front, 1 - volume(old) / max(volume(both), 1e-300)
+
+    def completed(self, archive: Archive, spacing: float) -> "Front":
+        """Add every row of the archive that the network does not match, so none is lost."""
+        front, best = self.only(archive.admits(self.nodes)), archive.best
+        rows = np.flatnonzero(~among(best, front.nodes))
+        if len(front.nodes):
+            rows = rows[front._misses(archive.scale(best.F[rows]), archive.scale, spacing)]
+        finest = min(LEAST_SEPARATION * spacing, 2e-4 * (best.n_obj - 1) ** 3)
+        return front._adding(archive, rows, finest)
+
+    def _adding(self, archive: Archive, rows: Indices, separation: float) -> "Front":
+        """Add the archive's extremes, and its `rows` as far as they are `separation` apart."""
+        best, scale = archive.best, archive.scale
+        rows = rows[distinct(scale(best.F[rows]), separation)]
+        if len(rows) > MOST_NODES:
+            rows = rows[lattice_cells(scale.positions(best.F[rows]), MOST_NODES)[1]]
+        extremes = archive.extremes[~among(best[archive.extremes], self.nodes)]
+        return replace(self, nodes=self.nodes.joined(best[np.union1d(rows, extremes)]))
+
+    def _misses(self, F: Floats, scale: Scale, spacing: float) -> Mask:
+        """Which rows of scaled objectives are better in some respect than the network's answers."""
+        m, mesh, nodes = F.shape[1], self.mesh(scale), scale(self.nodes.F)
+        positions = positions_of(F)
+        nearest = mesh.tree.query(positions)[1]
+        # Between nodes the front is known only as well as a straight link follows it.
+        sags, along = self.sags[self.holds, :m] / scale.range, np.subtract(*nodes[self.links.T])
+        sags -= along * ((sags * along).sum(1) / (along**2).sum(1).clip(1e-300))[:, None]
+        doubt = 2 * self._largest_at_nodes(self.links, np.abs(sags).max(1))
+        doubt = np.maximum(doubt + LEAST_LEAD * (m - 1) * mesh.reach, min(1e-4, 0.01 * spacing))
+        bar = F + doubt[nearest, None]
+        misses = (mesh.features(positions, nearest, extra_picks=m) @ nodes > bar).any(1)
+        if m > 2:
+            misses[misses] = ~self._beaten_by_links(bar[misses], scale, 0.0)
+        return misses
+
+    def pruned(self, scale: Scale) -> "Front":
+        """Drop the nodes and links that a point on another link clearly dominates.
+
+        With three objectives or more, a point past the front's edge is dominated by only a narrow
+        part of it, which seldom holds a node.
+        """
+        if self.nodes.n_obj == 2:
+            return self
+        F, holds = scale(self.nodes.F), self.holds.copy()
+        beaten = self._beaten_by_links(np.concatenate([F, self._middles(scale)]), scale, CLEAR_LEAD)
+        holds[holds] = ~beaten[len(F) :]
+        beaten[F.argmin(0)] = False
+        return replace(self, holds=holds).only(~beaten[: len(F)])
+
+    def halved(self) -> "Front":
+        """Make a node of each link's middle, which was evaluated anyway."""
+        n, links = len(self.nodes), self.links
+        Y = self.nodes.Y[links].mean(1) + self.sags[self.holds]
+        nodes = self.nodes.joined(Points(self.midpoints(links), Y, self.nodes.n_obj))
+        pairs = np.column_stack([links.T.ravel(), np.tile(n + np.arange(len(links)), 2)])
+        sags = np.tile(self.sags[self.holds] / 4, (2, 1))
+        return Front(nodes, pairs, np.ones(len(pairs), dtype=bool), sags)
+
+    def _middles(self, scale: Scale) -> Floats:
+        """The scaled objectives that were evaluated at the middle of each link."""
+        m = self.nodes.n_obj
+        return scale(self.nodes.F[self.links].mean(1) + self.sags[self.holds, :m])
+
+    def _beaten_by_links(self, F: Floats, scale: Scale, lead: float) -> Mask:
+        """Which rows of `F` a point on a link matches, with `lead` to spare in total."""
+        beaten = np.zeros(len(F), dtype=bool)
+        ends, middles = scale(self.nodes.F)[self.links], self._middles(scale)
+        if not 0 < len(F) * len(middles) <= MOST_COMPARISONS:
+            return beaten
+        # Ranks compare like the values, and four times as fast.
+        lows = np.minimum(ends.min(1), middles)
+        ranks = np.concatenate([lows, F]).T.argsort(1, kind="stable").argsort(1).astype(np.uint16)
+        near = np.ones((len(F), len(lows)), dtype=bool)
+        for column in ranks:
+            near &= column[len(lows) :, None] > column[: len(lows)]
+        row, link = np.divmod(np.flatnonzero(near), len(lows))
+        bar = np.column_stack([F, F.sum(1) - lead])[row]
+        points = np.concatenate([ends, middles[:, None]], axis=1)
+        points = np.concatenate([points, points.sum(2, keepdims=True)], axis=2)[link]
+        for end in range(2):
+            beaten[row[_reaches_below(points[:, 2], points[:, end], bar)]] = True
+        return beaten
+
+
+def _reaches_below(start: Floats, end: Floats, bar: Floats) -> Mask:
+    """Whether some point between `start` and `end` is at most `bar` in every column."""
+    rise = end - start
+    crossing = (bar - start) / np.where(rise == 0, 1e-100, rise)
+    earliest = np.where(rise < 0, crossing, 0).max(-1, initial=0)
+    return earliest <= np.where(rise >= 0, crossing, 1).min(-1, initial=1)
+
+
+def distinct(F: Floats, separation: float) -> Indices:
+    """One row from each cell of a grid over scaled objectives: the one with the least sum."""
+    order = np.argsort(F @ np.ones(F.shape[1]))
+    hashing = np.random.default_rng(0).integers(1, 2**62, F.shape[1])
+    cells = np.floor(F[order] / separation).astype(np.int64) @ hashing
+    return order[np.unique(cells, return_index=True)[1]]
+
+
+def _safety(n_obj: int) -> float:
+    """A blend of several links sags more than the middle of one."""
+    return 1.1 if n_obj == 2 else 1.6
+
+
+def _peak(one: Floats, other: Floats, sag: Floats) -> Floats:
+    """The largest value between the ends of the parabola that rises `sag` above their chord."""
+    sag = np.maximum(sag, 1e-300)
+    with np.errstate(over="ignore"):
+        t = np.clip(0.5 + (other - one) / (8 * sag), 0, 1)
+    return one + t * (other - one) + 4 * sag * t * (1 - t)

@@ -1,0 +1,99 @@
+"""The quadratic programme of one descent step, for a whole batch at once.
+
+minimise  t + d' B d / 2   subject to   c_i + A_i d <= t   for the first `n_planes` rows,
+                                        c_j + A_j d <= 0   for the others,
+                                        low <= d <= high.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Indices, Mask
+
+# Makes dependent rows solvable, and turns contradictory ones into least squares.
+RIDGE = 1e-12
+# Passes over the set of variables held at a bound. Only the first few may let one go, so that
+# the passes cannot cycle.
+PASSES, RELEASING_PASSES = 6, 3
+# Beyond this many, only the constraints nearest to being violated take part.
+MOST_CONSTRAINTS = 64
+
+
+def solve_step(
+    A: Floats,
+    c: Floats,
+    n_planes: int,
+    low: Floats,
+    high: Floats,
+    inverse_B: Callable[[Indices, Floats], Floats],
+    guess: Floats,
+) -> tuple[Floats, Floats, Mask]:
+    """The step (k, n), the multipliers (k, p), and which variables are held at a bound.
+
+    `guess` holds earlier multipliers. Rows of `A` should be about one long.
+    """
+    if c.shape[1] > n_planes + MOST_CONSTRAINTS:
+        urgency = np.where(np.arange(c.shape[1]) < n_planes, np.inf, c)
+        nearest = np.argsort(-urgency, axis=1, kind="stable")[:, : n_planes + MOST_CONSTRAINTS]
+        taken, multipliers = (np.arange(len(c))[:, None], nearest), np.zeros_like(c)
+        step, multipliers[taken], held = solve_step(
+            A[taken], c[taken], n_planes, low, high, inverse_B, guess[taken]
+        )
+        return step, multipliers, held
+    pull = np.einsum("kp,kpn->kn", guess, A)
+    held = ((low == 0) & (pull > 0)) | ((high == 0) & (pull < 0))
+    step, multipliers = np.zeros_like(low), guess.copy()
+    rows = np.arange(len(A))
+    hold, d, active = held, step, guess > 0
+    for done in range(PASSES):
+        free = ~hold[:, None]
+        A_free, d = A * free, d * hold
+        moves = inverse_B(rows, A_free) * free
+        Q = moves @ A_free.transpose(0, 2, 1)
+        mu = _dual(Q, c + np.einsum("kpn,kn->kp", A, d), n_planes, active)
+        wanted = d - np.einsum("kp,kpn->kn", mu, moves)
+        d = np.minimum(np.maximum(wanted, low), high)
+        change = d != wanted
+        if done < RELEASING_PASSES:
+            pull = np.einsum("kp,kpn->kn", mu, A)
+            change |= hold & np.where(d == low, pull < 0, pull > 0)
+        step[rows], multipliers[rows], held[rows] = d, mu, hold
+        again = np.flatnonzero(change.any(1))
+        if not len(again):
+            break
+        hold, active = (hold ^ change)[again], mu[again] > 0
+        rows, A, c, d, low, high = (part[again] for part in (rows, A, c, d, low, high))
+    return step, multipliers, held
+
+
+def _dual(Q: Floats, c: Floats, n_planes: int, active: Mask) -> Floats:
+    """Maximise ``c' mu - mu' Q mu / 2`` over ``mu >= 0`` whose first `n_planes` sum to one.
+
+    An active-set method that changes one index at a time.
+    """
+    k, p = c.shape
+    system = np.zeros((k, p + 1, p + 1))
+    system[:, :p, :p] = Q
+    np.einsum("kii->ki", system)[:, :p] += RIDGE * (np.abs(np.einsum("kii->ki", Q)) + 1e-3)
+    system[:, p, :n_planes] = system[:, :n_planes, p] = 1
+    right = np.ones((k, p + 1))
+    right[:, :p] = c
+    used = np.ones((k, p + 1), dtype=bool)
+    used[:, :p] = active
+    used[:, 0] |= ~active[:, :n_planes].any(1)
+    solution, rows, identity = np.zeros((k, p + 1)), np.arange(k), np.eye(p + 1)
+    for _ in range(2 * p + 2):
+        reduced = np.where(used[:, :, None] & used[:, None], system, identity)
+        x = np.linalg.solve(reduced, (right * used)[:, :, None])[:, :, 0]
+        solution[rows] = x
+        violated = right - np.einsum("kij,kj->ki", system, x)
+        # Dropping a negative multiplier comes before adding a violated row.
+        fault = np.where(used, -1e30 * x, violated)[:, :p]
+        worst = fault.argmax(1)
+        again = np.flatnonzero(fault[np.arange(len(rows)), worst] > 1e-12)
+        if not len(again):
+            break
+        rows, system, right, used = rows[again], system[again], right[again], used[again]
+        used[np.arange(len(rows)), worst[again]] ^= True
+    return np.maximum(solution[:, :p], 0)

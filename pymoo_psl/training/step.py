@@ -1,0 +1,117 @@
+"""One step of sequential quadratic programming: from linearised outputs to a proposal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.exchange import Domain
+from pymoo_psl.training.goals import ABSENT
+from pymoo_psl.training.programme import solve_step
+
+# The distance, in box widths, that steps keep from every inequality.
+CLEARANCE = 1e-9
+# The merit charges a violation at twice its multiplier, and at least this much per box width.
+LEAST_PENALTY = 0.1
+# A multiplier this large means that the linearised constraints contradict each other.
+MOST_MULTIPLIER = 1e5
+# A restoring step aims this share of the violation beyond the boundary.
+OVERSHOOT = 0.3
+# A tangent from elsewhere is lowered by this times the squared distance, so that it ages.
+AGEING = 0.1
+# It counts only if the gradient turns by this many times its size per box width between the two.
+LEAST_TURN = 20
+
+
+@dataclass(eq=False)
+class Tangents:
+    """Rows of variables `Z`, their scaled outputs `V`, and the Jacobians `J`."""
+
+    Z: Floats
+    V: Floats
+    J: Floats
+
+    def __getitem__(self, rows: Indices | Mask) -> "Tangents":
+        return Tangents(self.Z[rows], self.V[rows], self.J[rows])
+
+    def __setitem__(self, rows: Indices, other: "Tangents") -> None:
+        self.Z[rows], self.V[rows], self.J[rows] = other.Z, other.V, other.J
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A full step for each row, and what the model says about it, in units of the objectives."""
+
+    d: Floats
+    multipliers: Floats  # of the planes here, the planes beside, and the constraints
+    held: Mask  # variables at a bound
+    prices: Floats  # the Lagrangian's factor for each output
+    penalties: Floats  # the merit's factor for each violation
+    promise: Floats  # the fall in merit
+    gain: Floats  # the part of it that is not mere movement along the front
+    curvature: Floats  # d' B d; zero where the step teaches nothing
+    at_kink: Mask  # whether the planes beside shaped the step
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    return np.einsum("kn,kn->k", a, b)
+
+
+def solve(
+    here: Tangents,
+    beside: Tangents,
+    planes: tuple[Floats, Floats],
+    domain: Domain,
+    inverse_B: Callable[[Indices, Floats], Floats],
+    guess: Floats,
+    restoring: bool,
+) -> Step:
+    """The step from `here`, for a loss modelled by `planes` (heights at most zero, and slopes).
+
+    The objectives' tangents at a second point `beside` bound the model too. If a kink such as
+    ``max(stress1, stress2)`` lies between the two, the step follows it instead of zigzagging.
+    With `restoring`, it ignores the loss and only regains feasibility.
+    """
+    m, (heights, slopes) = domain.n_obj, planes
+    apart = here.Z - beside.Z
+    error = here.V[:, :m] - beside.V[:, :m] - np.einsum("kmn,kn->km", beside.J[:, :m], apart)
+    distance = np.abs(apart).max(1, keepdims=True)
+    drop = np.abs(np.einsum("kpm,km->kp", slopes, error)) + AGEING * distance**2
+    A_here, A_beside = slopes @ here.J[:, :m], slopes @ beside.J[:, :m]
+    turn = np.abs(A_here - A_beside).max(2)
+    kinked = (turn > LEAST_TURN * distance * np.abs(A_here).max(2)) & (distance > 0)
+    C, gradients = here.V[:, m:], here.J[:, m:]
+    norms = np.sqrt(np.einsum("kqn,kqn->kq", gradients, gradients)).clip(1e-150)
+    if restoring:
+        A_here, A_beside, C = 0 * A_here, 0 * A_beside, C + OVERSHOOT * np.maximum(C, 0)
+    A = [A_here, A_beside, gradients / norms[..., None]]
+    c = [
+        heights,
+        np.where(kinked, heights - drop, ABSENT),
+        (C / norms + CLEARANCE * np.isinf(domain.room)).clip(ABSENT, 1e3),
+    ]
+    rows, offsets, p = np.concatenate(A, axis=1), np.concatenate(c, axis=1), heights.shape[1]
+    d, mu, held = solve_step(
+        rows, offsets, 2 * p, domain.lower - here.Z, domain.upper - here.Z, inverse_B, guess
+    )
+
+    consistent = mu.max(1) < MOST_MULTIPLIER
+    mu = np.minimum(mu, MOST_MULTIPLIER)
+    mu_here, mu_beside, mu_limits = mu[:, :p], mu[:, p : 2 * p], mu[:, 2 * p :]
+    rise = np.einsum("kpn,kn->kp", rows, d)
+    after, curvature = offsets + rise, -dot(mu, rise)
+    penalties = 2 * mu_limits + LEAST_PENALTY
+    regained = np.maximum(c[2], 0) - np.maximum(after[:, 2 * p :], 0)
+    prices = np.einsum("kp,kpm->km", mu_here + mu_beside, slopes)
+    return Step(
+        d=d,
+        multipliers=mu,
+        held=held,
+        prices=np.concatenate([prices, mu_limits / norms], axis=1),
+        penalties=penalties / norms,
+        promise=dot(penalties, regained) - after[:, : 2 * p].max(1),
+        gain=np.abs(curvature) + dot(mu_beside, drop) + dot(mu_limits, np.abs(c[2])),
+        curvature=curvature * consistent,
+        at_kink=mu_beside.any(1),
+    )
