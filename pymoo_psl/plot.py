@@ -38,7 +38,8 @@ def front(pareto_set: "ParetoSet", n: int | None = None) -> Plot:
     """
     if n is None:
         n = 1000 if pareto_set.n_obj == 3 else 200
-    weights, _, F = _feasible_sample(pareto_set, n)
+    sample = pareto_set.sample(n)
+    weights, F = sample.weights, sample.F
     names = pareto_set.objective_names
     plot = objective_space(names, finish=lambda figure: _explain_colours(figure, names))
     if pareto_set.n_obj <= 3:
@@ -55,7 +56,8 @@ def variables(pareto_set: "ParetoSet", n: int = 200) -> Plot:
     shows where each lies between its bounds, or between its extremes where it has no bounds.
     Beyond 25 variables, a second map enlarges the 25 that move most.
     """
-    weights, X, F = _feasible_sample(pareto_set, n)
+    sample = pareto_set.sample(n)
+    weights, X, F = sample.weights, sample.X, sample.F
     along = as_text(pareto_set.objective_names[0])
     names = [as_text(name) for name in pareto_set.variable_names]
     bounded = np.isfinite(pareto_set.xl) & np.isfinite(pareto_set.xu)
@@ -181,17 +183,6 @@ def _limits(rows: Floats) -> Floats:
     low, high = rows.min(axis=0), rows.max(axis=0)
     margin = np.where(low < high, 0, np.maximum(np.abs(low), 1))
     return np.array([low - margin, high + margin])
-
-
-def _feasible_sample(pareto_set: "ParetoSet", n: int) -> tuple[Floats, Floats, Floats]:
-    sample = pareto_set.sample(n)
-    kept = sample.feasible & np.isfinite(sample.F).all(axis=1)
-    if not kept.any():
-        raise ValueError(
-            "The set has no feasible solution to draw. "
-            "Check the constraints, or run with a larger budget."
-        )
-    return sample.weights[kept], sample.X[kept], sample.F[kept]
 
 
 def _colours(weights: Floats) -> Floats:

@@ -33,17 +33,17 @@ def count_pieces(network: Network) -> int:
 def least_on_front(network: Network, cost: Callable[[Floats], Floats]) -> Floats:
     """The scaled objectives, between the nodes too, for which `cost` is least."""
     mesh, F, rng = network.mesh, network.scaled(network.F), np.random.default_rng(0)
-    node = cost(F).argmin(keepdims=True)
+    node = cost(F).argmin(0, keepdims=True)
     best, radius = F[node], mesh.reach[node]
     for _ in range(5):
         near = scattered_around(positions_of(best), radius, 64, rng)[0]
         candidates = np.concatenate([best, mesh.features(near) @ F])
-        best, radius = candidates[cost(candidates).argmin(keepdims=True)], radius / 3
+        best, radius = candidates[cost(candidates).argmin(0, keepdims=True)], radius / 3
     return best[0]
 
 
 def normal_at(network: Network, F: Floats) -> Floats:
-    """The front's normal near scaled objectives `F`; NaN where it has too few dimensions for one."""
+    """The front's normal near scaled objectives `F`; NaN where it has too few dimensions."""
     mesh, nodes = network.mesh, network.scaled(network.F)
     blend, normal = mesh.features(positions_of(F[None])), np.zeros(len(F))
     for node, share in zip(blend.indices, blend.data, strict=True):

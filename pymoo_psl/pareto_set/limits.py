@@ -35,7 +35,8 @@ class Limits:
                 )
             except (TypeError, ValueError):
                 pair = np.nan, np.nan
-            if not pair[0] <= pair[1] or (column < n_obj and pair[0] > -np.inf):
+            attainable = pair[0] <= pair[1] and pair[0] < np.inf and pair[1] > -np.inf
+            if not attainable or (column < n_obj and pair[0] > -np.inf):
                 raise ValueError(
                     f"The limit on {key!r} is {limit!r}. Pass the largest acceptable value, or "
                     "for a variable also a pair (least, largest)."
@@ -58,7 +59,7 @@ class Limits:
         names, kept = self.names.objectives + self.names.variables, self.excess(values) == 0
         asked, ranges = [], []
         for index, column in enumerate(self.columns):
-            low, high, name = self.low[column], self.high[column], names[column]
+            low, high, name = float(self.low[column]), float(self.high[column]), names[column]
             asked.append(
                 f"{low:g} <= " * (low > -np.inf) + name + f" <= {high:g}" * (high < np.inf)
             )

@@ -5,7 +5,7 @@ from typing import Any
 
 
 class FrontWarning(UserWarning):
-    """A run found nothing feasible, or a front that has collapsed or is far from converged."""
+    """A front is missing, collapsed or unconverged, or the problem rejects a stored answer."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,14 @@ class Report(Run):
             self.rejected_routes
         )
         constant = [f"{name} = {value:.6g}" for name, value in self.constant_variables.items()]
-        active = [f"{name} on {share:.0%}" for name, share in self.active_constraints.items()]
+        active = [
+            f"{name} on {share:.0%}" if share >= 0.01 else f"{name} on under 1%"
+            for name, share in self.active_constraints.items()
+        ]
         rows = [
             ("Front", f"{self.n_pieces:,} piece{'s' * (self.n_pieces != 1)}, through "
                       f"{self.n_solutions:,} evaluated solution{'s' * (self.n_solutions != 1)}"),
-            *((f"  {name}", f"{low:.6g} to {high:.6g}") for name, (low, high) in self.ranges.items()),
+            *((f"  {name}", f"{a:.6g} to {b:.6g}") for name, (a, b) in self.ranges.items()),
             ("Evaluations", f"{self.n_eval:,}, of which {self.n_failed:,} failed"),
             ("Gradients", self.gradient_route + rejected),
             ("Feasible share", f"{self.feasible_share:.1%} of checked predictions"),

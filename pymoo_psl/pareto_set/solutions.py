@@ -49,9 +49,11 @@ class Solutions:
     def _rows(self) -> "Solutions":
         if self.F.ndim == 2:
             return self
-        return replace(self, **{name: np.asarray(getattr(self, name))[None] for name in ARRAYS})
+        rows: dict[str, Any] = {name: np.asarray(getattr(self, name))[None] for name in ARRAYS}
+        return replace(self, **rows)
 
-    def _table(self) -> tuple[list[str], Floats]:
+    def columns(self) -> tuple[list[str], Floats]:
+        """Names, and a row per solution: objectives, variables, G, H and then weights."""
         rows, names = self._rows, self.names
         header = [
             *names.objectives,
@@ -71,12 +73,12 @@ class Solutions:
             import pandas as pd
         except ImportError as error:
             raise ImportError("DataFrames need pandas: install the extra `pandas`.") from error
-        header, values = self._table()
+        header, values = self.columns()
         return pd.DataFrame(values, columns=header)
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """The solutions as CSV text, which is also written to `path` if that is given."""
-        header, values = self._table()
+        header, values = self.columns()
         text = csv_text(header, values.tolist())
         if path is not None:
             Path(path).write_text(text, encoding="utf-8", newline="")
