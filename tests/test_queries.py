@@ -233,6 +233,11 @@ def test_the_tradeoff_is_the_slope_of_the_front(x, get_set):
     np.testing.assert_allclose(rates, [[-1, slope], [1 / slope, -1]], rtol=0.01)
 
 
+@pytest.mark.parametrize(("F", "slope"), [([0, 1], 1), ([0.5, 0.5], 1), ([0.8, 0.35], 0.25)])
+def test_the_tradeoff_holds_at_an_end_and_on_each_side_of_a_kink(F, slope):
+    assert learned("corner").tradeoff(F)[0, 1] == pytest.approx(slope, rel=0.01)
+
+
 def test_the_tradeoff_on_a_sphere_is_the_ratio_of_the_objectives():
     solution = learned("sphere").nearest([0.48, 0.6, 0.64])
     expected = solution.F[:, None] / solution.F - 2 * np.eye(3)

@@ -15,6 +15,9 @@ from pymoo_psl.model.weights import positions_of
 # Unlinked neighbours are still one piece unless they are this many usual spacings apart, and this
 # share of the front's extent.
 HOLE_SPACINGS, LEAST_HOLE = 2.5, 0.02
+# A normal is fitted to the nodes within this many links. A patch of them that is narrower than this
+# share of its length lacks a dimension.
+CURVE_HOPS, SURFACE_HOPS, LEAST_WIDTH = 5, 2, 0.1
 
 
 def count_pieces(network: Network) -> int:
@@ -43,13 +46,26 @@ def least_on_front(network: Network, cost: Callable[[Floats], Floats]) -> Floats
 
 
 def normal_at(network: Network, F: Floats) -> Floats:
-    """The front's normal near scaled objectives `F`; NaN where it has too few dimensions."""
-    mesh, nodes = network.mesh, network.scaled(network.F)
-    blend, normal = mesh.features(positions_of(F[None])), np.zeros(len(F))
-    for node, share in zip(blend.indices, blend.data, strict=True):
-        edges = nodes[mesh.linked[node]] - nodes[node]
-        edges /= np.linalg.norm(edges, axis=1, keepdims=True).clip(1e-300)
-        _, sizes, directions = np.linalg.svd(edges)
-        if np.count_nonzero(sizes > 0.1) >= len(F) - 1:
-            normal += share * np.abs(directions[-1])
-    return normal if normal.any() else np.full(len(F), np.nan)
+    """The front's normal near scaled objectives `F`; NaN where it has too few dimensions.
+
+    The front's height along (1, ..., 1) is fitted as a quadratic of the position, over enough
+    nodes to average out how far each of them is from optimal.
+    """
+    mesh, n_obj = network.mesh, len(F)
+    blend = mesh.features(positions_of(F[None]))
+    near = blend.indices[blend.data > 0]
+    for _ in range(CURVE_HOPS if n_obj == 2 else SURFACE_HOPS):
+        near = np.union1d(near, mesh.linked[near])
+    offsets = mesh.positions[near] - blend @ mesh.positions
+    _, sizes, axes = np.linalg.svd(offsets - offsets.mean(0), full_matrices=False)
+    if np.count_nonzero(sizes > LEAST_WIDTH * sizes[0]) < n_obj - 1:
+        return np.full(n_obj, np.nan)
+    axes = axes[: n_obj - 1] / sizes[0]
+    along = offsets @ axes.T
+    i, j = np.triu_indices(n_obj - 1)
+    terms = np.column_stack([np.ones(len(near)), along, along[:, i] * along[:, j]])
+    if len(near) <= terms.shape[1]:  # too few nodes to tell the curvature
+        terms = terms[:, :n_obj]
+    heights = network.scaled(network.F[near]).mean(1)
+    slope = np.linalg.lstsq(terms, heights, rcond=1e-6)[0][1:n_obj] @ axes
+    return np.abs(1 / n_obj - slope)
