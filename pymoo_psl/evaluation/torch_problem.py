@@ -47,17 +47,21 @@ class TorchProblem(Problem):
     @contextmanager
     def running(self, device: str | None, seed: int) -> Iterator[None]:
         """Evaluate on `device`, with mini-batches drawn from `seed` and not the global state."""
-        own, self.device = self.device, torch.device(device or self.device)
-        on_gpu = self.device.type == "cuda"
+        own, chosen = self.device, torch.device(device or self.device)
+        generators = [torch.default_generator]
+        if chosen.type == "cuda":
+            index = torch.empty(0, device=chosen).device.index  # this also starts CUDA
+            generators.append(torch.cuda.default_generators[index])
+        states = [generator.get_state() for generator in generators]
         try:
-            with torch.random.fork_rng([self.device] if on_gpu else []):
-                torch.default_generator.manual_seed(seed)
-                if on_gpu:
-                    with torch.cuda.device(self.device):
-                        torch.cuda.manual_seed(seed)
-                yield
+            self.device = chosen
+            for generator in generators:
+                generator.manual_seed(seed)
+            yield
         finally:
             self.device = own
+            for generator, state in zip(generators, states, strict=True):
+                generator.set_state(state)
 
     def _evaluate(self, x: Floats, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         if any(key.startswith("d") for key in out):
@@ -87,8 +91,11 @@ class TorchProblem(Problem):
         def pull(cotangent: Floats) -> torch.Tensor:
             if not Y.requires_grad:
                 return torch.zeros_like(leaf)
-            weights = torch.as_tensor(cotangent).to(Y)
-            return torch.autograd.grad(Y, leaf, weights, True, materialize_grads=True)[0]
+            with torch.inference_mode(False):
+                weights = torch.as_tensor(cotangent).to(Y)
+                return torch.autograd.grad(
+                    Y, leaf, weights, retain_graph=True, materialize_grads=True
+                )[0]
 
         return _to_numpy(Y), pull
 
@@ -105,19 +112,20 @@ class TorchProblem(Problem):
             answer = self.f(X.to(self.device, self.dtype))
         counts = dict(zip(KEYS, (self.n_obj, self.n_ieq_constr, self.n_eq_constr), strict=True))
         keys = [key for key, count in counts.items() if count]
-        if not isinstance(answer, Mapping):
-            parts = answer if isinstance(answer, tuple | list) else [answer]
-            answer = dict(zip(keys, parts, strict=False))
+        if not isinstance(answer, Mapping | tuple | list):
+            answer = [answer]
         if len(answer) != len(keys):
             raise ValueError(
                 f"`f` returned {len(answer)} parts, but the problem declares {', '.join(keys)}. "
                 "Declare constraints with n_ieq_constr and n_eq_constr, and return each of them."
             )
-        return torch.cat([_columns(answer.get(key), key, len(X), counts[key]) for key in keys], 1)
+        parts = answer if isinstance(answer, Mapping) else dict(zip(keys, answer, strict=True))
+        return torch.cat([_columns(parts.get(key), key, len(X), counts[key]) for key in keys], 1)
 
 
 def _columns(values: Any, key: str, k: int, count: int) -> torch.Tensor:
-    if isinstance(values, torch.Tensor) and values.shape in ((k, count), (k,) * (count == 1)):
+    shapes = [(k, count), (k,)] if count == 1 else [(k, count)]
+    if isinstance(values, torch.Tensor) and values.shape in shapes:
         return values.reshape(k, count)
     raise ValueError(
         f"`f` returned {key} as {type(values).__name__} of shape "

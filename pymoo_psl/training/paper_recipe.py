@@ -6,49 +6,47 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.model.layers import Layer
-from pymoo_psl.scalarizations import EPO, HV1, HV2
-from pymoo_psl.training.archive import Scale
+from pymoo_psl.scalarizations import EPO, HV1, HV2, Scalarization
 from pymoo_psl.training.base import Task
 from pymoo_psl.training.optimisers import SGD
 from pymoo_psl.training.recipe import Gram, Recipe, even_weights
 
+HIDDEN_WIDTHS = (64, 64, 64)
+BATCH, STEPS, EPO_STEPS = 256, 1000, 100
+# The hypervolume losses are powers and divide by the direction, so they are steeper than the rest.
+RATES, OTHER_RATE = {HV1: 0.02, HV2: 0.04}, 0.2
+# As in the authors' code, since the hypervolume losses divide by a direction's entries.
+DIRECTION_LIMITS = (0.01, 0.99)
 
-@dataclass
+
+@dataclass(frozen=True)
 class PaperRecipe(Recipe):
-    """Zhang et al. (NeurIPS 2023): angles in, three ReLU layers of 64, a sigmoid onto the box,
-    plain SGD on batches of 256, and 1000 steps (EPO 100). They give no learning rate."""
+    """Zhang et al. (NeurIPS 2023): angles in, three ReLU layers, a sigmoid onto the box, and plain
+    SGD. They give no learning rate, so by default it follows from the scalarization."""
 
     rate: float | None = None
-    surveys = True
 
     def layers(self, task: Task, rng: np.random.Generator) -> list[Layer]:
         domain = task.domain
-        widths = [domain.n_obj - 1, 64, 64, 64, domain.n_var]
+        widths = [domain.n_obj - 1, *HIDDEN_WIDTHS, domain.n_var]
         boxed = np.isfinite(domain.upper - domain.lower).all()
-        activations = ["relu"] * 3 + ["sigmoid" if boxed else "linear"]
+        activations = ["relu"] * len(HIDDEN_WIDTHS) + ["sigmoid" if boxed else "linear"]
         return [
-            Layer(
-                rng.uniform(-1, 1, (n_in, n_out))
-                * np.sqrt((6 if activation == "relu" else 1) / n_in),
-                rng.uniform(-1, 1, n_out) / np.sqrt(n_in),
-                activation,
-            )
-            for n_in, n_out, activation in zip(widths, widths[1:], activations, strict=False)
+            _random_layer(n_in, n_out, activation, rng)
+            for n_in, n_out, activation in zip(widths[:-1], widths[1:], activations, strict=True)
         ]
 
     def optimiser(self, task: Task) -> SGD:
-        # The hypervolume losses are powers, and steeper than the others.
-        steep = isinstance(task.scalarization, HV1 | HV2)
-        return SGD(self.rate or (0.03 if steep else 0.2))
+        return SGD(self.rate or RATES.get(type(task.scalarization), OTHER_RATE))
 
     def batch(self, task: Task) -> int:
-        return 256
+        return BATCH
 
-    def steps_for(self, task: Task) -> int:
-        return 100 if isinstance(task.scalarization, EPO) else 1000
+    def steps(self, task: Task) -> int:
+        return EPO_STEPS if isinstance(task.scalarization, EPO) else STEPS
 
     def table_size(self, task: Task) -> int:
-        return 400 if task.domain.n_obj == 2 else 1600
+        return min(400 if task.domain.n_obj == 2 else 1600, task.domain.most_rows)
 
     def sample(self, task: Task, k: int, rng: np.random.Generator) -> Floats:
         # Uniform angles are not uniform on the sphere, so draw the directions first.
@@ -61,12 +59,17 @@ class PaperRecipe(Recipe):
     def table(self, task: Task, k: int, rng: np.random.Generator) -> Floats:
         return _angles(even_weights(task.domain.n_obj, k, rng))
 
-    def slopes(self, task: Task, scale: Scale, F: Floats, codes: Floats, gram: Gram) -> Floats:
-        scalarization, directions = task.scalarization, _directions(codes)
-        if not scalarization.on_sphere:
+    def slopes(self, loss: Scalarization, F: Floats, codes: Floats, gram: Gram) -> Floats:
+        directions = _directions(codes)
+        if not loss.on_sphere:
             directions /= directions.sum(1, keepdims=True)
-        loss = scalarization.in_units(scale.ideal, scale.range)
-        return loss.gradient(F, directions.clip(0.01, 0.99), gram)
+        return loss.gradient(F, directions.clip(*DIRECTION_LIMITS), gram)
+
+
+def _random_layer(n_in: int, n_out: int, activation: str, rng: np.random.Generator) -> Layer:
+    """torch's default, with He's gain before a ReLU so that the angle reaches the last layer."""
+    weight, bias = (rng.uniform(-1, 1, shape) / np.sqrt(n_in) for shape in ((n_in, n_out), n_out))
+    return Layer(weight * (np.sqrt(6) if activation == "relu" else 1), bias, activation)
 
 
 def _angles(directions: Floats) -> Floats:

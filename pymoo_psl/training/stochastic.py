@@ -8,24 +8,34 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from pymoo_psl.arrays import Array, Floats
-from pymoo_psl.exchange import Conditions, Pullback, Reply, Request
-from pymoo_psl.model.layers import Layer, forward
+from pymoo_psl.arrays import Floats
+from pymoo_psl.exchange import Reply, Request
+from pymoo_psl.model.layers import forward
+from pymoo_psl.scalarizations import HV1
 from pymoo_psl.training.archive import Archive, Points, Scale, non_dominated
 from pymoo_psl.training.base import Outcome, Task, Training
 from pymoo_psl.training.budget import Budget
+from pymoo_psl.training.dense import Dense, on_device
 from pymoo_psl.training.front import Front, distinct
-from pymoo_psl.training.local import LocalTraining
+from pymoo_psl.training.local import CALIBRATION_ROWS, LocalTraining
 from pymoo_psl.training.recipe import Recipe
+from pymoo_psl.training.row_gradients import RowGradients
+from pymoo_psl.training.running_scale import RunningScale
 
 # The most rows, and the largest share of the budget, spent on finding unknown scales.
 SURVEY_ROWS, SURVEY_SHARE = 5000, 0.25
-# A tight budget shrinks the batch before it leaves fewer steps than this.
-LEAST_STEPS = 50
-# A violated constraint pulls this many times as hard as the loss, fading in over this distance.
-PENALTY, PENALTY_WIDTH = 3.0, 1e-2
-# Beyond the table itself: its links, and the repeats that average a noisy problem.
+# A tight budget shrinks the batch, down to this size, before it leaves fewer steps than this.
+LEAST_BATCH, LEAST_STEPS = 4, 100
+# The objectives' steepness takes a backward pass each, so it is measured only this often.
+STEEPNESS_INTERVAL = 20
+# The width of the constraints' penalty in unit variables, at the start and at the end.
+PENALTY_WIDTHS = (1e-2, 5e-4)
+# The largest share of the budget for the final table and its links.
 TABLE_SHARE = 0.15
+# How often a noisy problem's table and links are evaluated, to average them.
+REPEATS = 12
+# Nodes closer than this share of the ranges count as one.
+SAME_NODE = 1e-5
 
 
 class StochasticTraining(Training):
@@ -34,190 +44,235 @@ class StochasticTraining(Training):
     def __init__(self, task: Task, rng: np.random.Generator, recipe: Recipe, device: str) -> None:
         super().__init__(task, rng)
         self.recipe, self.device = recipe, torch.device(device)
-        self.layers = [
-            Layer(self._tensor(weight), self._tensor(bias), activation)
-            for weight, bias, activation in recipe.layers(task, rng)
-        ]
+        self.dense = Dense.of(recipe.layers(task, rng), recipe.n_frozen, self.device)
         self.optimiser = recipe.optimiser(task)
-        self.lower, self.upper = self._tensor(self.domain.lower), self._tensor(self.domain.upper)
-        self.n_steps, self.share_done = 0, 0.0
+        limits = np.array([self.domain.lower, self.domain.upper])
+        self.box = on_device(limits, self.device) if np.isfinite(limits).any() else None
+        self.noisy = self.calibrated = False
+
         self.scale: Scale | None = None
-        self.survey: LocalTraining | None = None
-        self.latest = Points.none(self.domain)  # the last batch, as codes
         if task.ideal is not None and task.nadir is not None:
             self.scale = Scale(task.ideal, task.nadir - task.ideal)
-        elif recipe.surveys:
-            self.survey = LocalTraining(replace(task, scalarization=recipe.surveyor), rng)
+        self.running_scale = RunningScale(task.ideal, task.nadir)
+        self.steepness: Floats = np.empty(0)
+        #: A short default run that finds the scale. It stands in until the layers have answered.
+        self.survey: LocalTraining | None = None
+        self.n_surveyed = 0
 
-    def _tensor(self, values: Floats) -> torch.Tensor:
-        with torch.inference_mode(False):
-            return torch.tensor(values, dtype=torch.float32, device=self.device)
+        self.n_steps, self.planned_steps, self.share_done = 0, recipe.steps(task), 0.0
+        self.batch = self.repeats = 0
+        #: The codes that were asked for last, their way through the layers, and their outputs.
+        self.codes: Floats = np.empty((0, 0))
+        self.trace: list[torch.Tensor] = []
+        self.outputs: list[Floats] = []
+        #: The last batch or table, as codes, and the layers as they were when it was evaluated.
+        self.latest, self.latest_dense = Points.none(self.domain), self.dense
 
     @property
     def progress(self) -> float:
         return 0.99 * self.share_done
 
     def resume(self) -> None:
-        self.n_steps, self.stage = 0, self._step
+        """The rate goes on as if the run had been planned that long."""
+        self.planned_steps = self.n_steps + self.recipe.steps(self.task)
+        self.batch, self.stage = 0, self._step
 
     def outcome(self) -> Outcome:
-        archive, front = self.archive, self.front
-        if self.stage is not None or not len(front.nodes):
-            archive, front = self._tabulated(self.latest)
-        complete = self.stage is None and self.n_steps >= self.recipe.steps_for(self.task)
-        return Outcome(
-            archive, front, self._numpy_layers(), 0.0 if self.stage is None else 1.0, complete
-        )
+        if self.survey is not None:
+            return replace(self.survey.outcome(), recent_gain=1.0, complete=False)
+        layers = self.latest_dense.in_numpy
+        if self.stage is not None:
+            return Outcome(*self._tabulated(), layers, 1.0, False)
+        complete = self.n_steps >= self.recipe.steps(self.task)
+        return Outcome(self.archive.updated(), self.front, layers, 0.0, complete)
 
     def standing(self) -> Archive:
-        return self._tabulated(self.latest)[0] if self.stage is not None else self.archive.updated()
-
-    def _numpy_layers(self) -> tuple[Layer, ...]:
-        return tuple(
-            Layer(*(part.detach().cpu().numpy().copy() for part in (weight, bias)), activation)
-            for weight, bias, activation in self.layers
-        )
+        if self.survey is not None:
+            return self.survey.standing()
+        return self.archive.updated() if self.stage is None else self._tabulated()[0]
 
     def solutions(self, codes: Floats) -> Floats:
-        """Exactly what the finished network will predict."""
-        return forward(self._numpy_layers(), codes).clip(self.domain.lower, self.domain.upper)
+        return codes if self.survey is not None else self._predicted(self.latest_dense, codes)
 
-    def _begin(self, budget: Budget) -> Request | None:
-        """Find the scales if the recipe needs them. The layers still start cold."""
-        self.stage = self._step
-        if self.survey is None:
-            return None
+    def _predicted(self, dense: Dense, codes: Floats) -> Floats:
+        """Exactly what a finished set with these layers will predict."""
+        return forward(dense.in_numpy, codes).clip(self.domain.lower, self.domain.upper)
+
+    def _record(self, points: Points) -> None:
+        self.latest, self.latest_dense, self.survey = points, self.dense, None
+
+    def _tabulated(self) -> tuple[Archive, Front]:
+        archive = Archive(self.domain, self.task.ideal, self.task.nadir)
+        archive.add(self.latest)
+        nodes = self.latest[self.latest.feasible]
+        nodes = nodes[non_dominated(nodes.F)]
+        return archive, Front.of(nodes[distinct(archive.scale(nodes.F), SAME_NODE)])
+
+    # Before training
+
+    def _begin(self, budget: Budget) -> None:
+        # Only a noisy problem's gradients are trusted before they have been checked.
+        self.noisy = self.calibrated = self.conditions.probes == 0
+        self.stage = self._calibrate
+        if self.scale is None and not self.noisy:
+            self.survey = LocalTraining(replace(self.task, scalarization=HV1()), self.rng)
+            self.stage = self._survey
+
+    def _survey(self, budget: Budget) -> Request | None:
+        """Only the scale is kept: the layers still start cold."""
+        assert self.survey is not None
         rows = min(SURVEY_ROWS, SURVEY_SHARE * (self.rows + budget.rows)) - self.rows
-        allowance = Budget(rows, budget.generations - 0.75 * self._generations(budget))
-        if (request := self.survey.ask(allowance, self.conditions)) is not None:
-            self.stage = self._begin
+        generations = SURVEY_SHARE * (self.n_surveyed + budget.generations) - self.n_surveyed
+        request = self.survey.ask(Budget(rows, generations), self.conditions)
+        if request is not None and rows > 0 and generations >= 1:
             return self._asking("survey", request, self._surveyed)
-        archive, self.survey = self.survey.archive.updated(), None
-        self.scale = archive.scale if len(archive.best) else None
+        archive, self.stage = self.survey.standing(), self._calibrate
+        self.scale = archive.scale if len(archive.best) > 1 else None
         return None
-
-    def _generations(self, budget: Budget) -> float:
-        self._all_generations = getattr(self, "_all_generations", min(budget.generations, 1e9))
-        return self._all_generations
 
     def _surveyed(self, request: Request, reply: Reply) -> None:
         assert self.survey is not None
         self.survey.tell(reply)
+        self.n_surveyed += 1
+        self.calibrated |= request.calibrate
+
+    def _calibrate(self, budget: Budget) -> Request | None:
+        self.stage = self._step
+        if self.calibrated or not budget.affords(2 * CALIBRATION_ROWS, 4):
+            return None
+        Z = self._predicted(self.dense, self.recipe.sample(self.task, 2, self.rng))
+        return self._asking("calibrate", Request(Z, calibrate=True), None)
+
+    # Training
 
     def _step(self, budget: Budget) -> Request | None:
-        price = 1 + self.conditions.probes * self.domain.n_var
-        rows = budget.rows - min(TABLE_SHARE * (self.rows + budget.rows), self._table_rows)
-        if not self.n_steps:
-            self.batch = int(np.clip(rows / price / LEAST_STEPS, 2, self.recipe.batch(self.task)))
-        left = min(rows // (price * self.batch), budget.generations - 2)
-        if budget.may_stop:
-            left = min(left, self.recipe.steps_for(self.task) - self.n_steps)
-        if left < 1:
-            self.stage = self._table
+        if (left := self._steps_left(budget)) < 1:
+            self.outputs, self.stage = [], self._table
             return None
-        self.share_done = self.n_steps / (self.n_steps + left)
-        self._codes = self.recipe.sample(self.task, self.batch, self.rng)
-        with torch.no_grad():
-            Z = forward(self.layers, self._tensor(self._codes), torch).clamp(self.lower, self.upper)
+        self.share_done = (self.n_steps + 0.5) / (self.n_steps + left)
+        self.codes = self.recipe.sample(self.task, self.batch, self.rng)
+        self.trace = self.dense.trace(on_device(self.codes, self.device))
+        Z = self.trace[-1] if self.box is None else self.trace[-1].clamp(*self.box)
         return self._asking("train", Request(Z, gradients=True), self._stepped)
 
+    def _steps_left(self, budget: Budget) -> float:
+        """Fit the batch and the table's repeats to the budget, and count the steps in between."""
+        if not self.batch:
+            most = REPEATS if self.noisy else 1
+            self.repeats = int(np.clip(TABLE_SHARE * budget.generations / 2, 1, most))
+        kept_back = min(TABLE_SHARE * (self.rows + budget.rows), self._table_rows)
+        price = 1 + self.conditions.probes * self.domain.n_var
+        gradients = min(budget.rows - kept_back, 1e18) // price
+        if not self.batch or budget.timed:  # the first estimates of a row's time are too high
+            fitting = min(max(gradients // LEAST_STEPS, LEAST_BATCH), gradients)
+            self.batch = int(np.clip(fitting, max(self.batch, 1), self.recipe.batch(self.task)))
+        left = min(gradients // self.batch, budget.generations - 2 * self.repeats)
+        return min(left, self.planned_steps - self.n_steps) if budget.may_stop else left
+
     def _stepped(self, request: Request, reply: Reply) -> None:
-        m = self.domain.n_obj
-        batch = Points(self._codes, reply.Y, m)
+        batch = Points(self.codes, reply.Y, self.domain.n_obj)
         self.n_steps += 1
         if not batch.evaluated.any():
             return
-        self.latest = batch
-        scale = self.scale or self.recipe.running_scale(batch)
-        if self.n_steps % max(1, self.n_steps // 10) == 0:
+        self._record(batch)
+        if not self.history or self.rows > 1.05 * self.history[-1][0]:
             self.history.append((self.rows, batch.F[batch.feasible]))
-        pull = reply.pullback or self._pullback(np.nan_to_num(reply.jacobian))
-        F = np.nan_to_num(scale(batch.F))
-        slopes = self.recipe.slopes(
-            self.task, scale, F, self._codes, lambda: self._gram(pull, scale)
-        )
-        cotangent = np.zeros_like(reply.Y)
-        cotangent[:, :m] = slopes / scale.range * batch.evaluated[:, None]
-        gradient = self._with_penalties(pull(cotangent), batch, pull)
-        self._update(gradient.nan_to_num_(0.0, 0.0, 0.0) / len(batch))
+        self._update(self._gradient(batch, RowGradients(reply, self.domain, self.device)))
 
-    def _pullback(self, J: Floats) -> Pullback:
-        return lambda cotangent: self._tensor(np.einsum("ko,kon->kn", cotangent, J))
-
-    def _gradients(self, pull: Pullback, output: int) -> torch.Tensor:
-        return pull(np.tile(np.eye(self.domain.n_out)[output], (len(self._codes), 1)))
-
-    def _gram(self, pull: Pullback, scale: Scale) -> Floats:
-        J = torch.stack([self._gradients(pull, i) / size for i, size in enumerate(scale.range)], 1)
-        return (J @ J.mT).double().cpu().numpy()
-
-    def _with_penalties(self, gradient: Array, batch: Points, pull: Pullback) -> Array:
-        """An exact penalty on each row's distance to the constraints, ``g / |grad g|``."""
-        strength = PENALTY * gradient.norm(dim=1, keepdim=True)
-        width = PENALTY_WIDTH * (1.05 - self.share_done)
-        for index, values in enumerate(batch.C.T):
-            normal = self._gradients(pull, batch.n_obj + index)
-            length = normal.norm(dim=1, keepdim=True).clamp(1e-30)
-            distance = self._tensor(values)[:, None] / length
-            gradient = gradient + strength * torch.sigmoid(distance / width + 4) * normal / length
-        return gradient
+    def _gradient(self, batch: Points, gradients: RowGradients) -> torch.Tensor:
+        """Of each row's loss and penalty, by its unit variables."""
+        if not len(self.steepness) or self.n_steps % STEEPNESS_INTERVAL == 0:
+            self.steepness = gradients.steepness()
+        scale = self.scale or self.running_scale.after(batch.F[batch.evaluated], self.steepness)
+        loss = self.task.scalarization.in_units(scale.ideal, scale.range)
+        F = np.where(gradients.evaluated, scale(batch.F), 0)
+        slopes = self.recipe.slopes(loss, F, self.codes, lambda: gradients.gram(scale.range))
+        factors = slopes / scale.range / len(batch)
+        if self.scale is None:
+            # The ranges grow from zero, which must not make the first gradients dwarf all others.
+            factors /= (self.steepness / scale.range).mean() or 1.0
+        gradient = gradients.of_sum(factors)
+        if not batch.C.shape[1]:
+            return gradient
+        width = float(np.interp(self.share_done, (0, 1), PENALTY_WIDTHS))
+        return gradient + gradients.of_penalty(np.abs(factors) @ self.steepness, width)
 
     def _update(self, gradient: torch.Tensor) -> None:
-        trained = [part for layer in self.layers[self.recipe.n_frozen :] for part in layer[:2]]
-        with torch.inference_mode(False), torch.enable_grad():
-            for part in trained:
-                part.requires_grad_()
-            Z = forward(self.layers, self._tensor(self._codes), torch)
+        if self.box is not None:
             # An output beyond a bound feels only gradients that lead back inside.
-            outward = ((self.lower > Z) & (gradient > 0)) | ((self.upper < Z) & (gradient < 0))
-            gradients = torch.autograd.grad(Z, trained, gradient.masked_fill(outward, 0))
-        with torch.no_grad():
-            if (clip := self.task.scalarization.clip) is not None:
-                norm = torch.stack([part.norm() for part in gradients]).norm()
-                gradients = tuple(part * (clip / norm).clamp(max=1) for part in gradients)
-            self.optimiser.step(trained, gradients, self.share_done)
+            beyond = self.trace[-1] - self.trace[-1].clamp(*self.box)
+            gradient = gradient.masked_fill(beyond.sign() * gradient < 0, 0)
+        gradients = self.dense.gradients(self.trace, gradient)
+        if (clip := self.task.scalarization.clip) is not None:
+            norm = torch.stack([part.norm() for part in gradients]).norm()
+            gradients = [part * (clip / norm).clamp(max=1) for part in gradients]
+        parts = self.optimiser.step(self.dense.parts, gradients, self.share_done)
+        self.dense = self.dense.with_parts(parts)
+
+    # After training
 
     @property
     def _table_rows(self) -> int:
-        return self.recipe.table_size(self.task) * (self.recipe.repeats + 2 * self.domain.n_obj - 3)
+        """For the whole table, its links, and on a noisy problem its nodes beside the links."""
+        links_per_node = 2 * self.domain.n_obj - 3
+        return self.recipe.table_size(self.task) * self.repeats * (1 + links_per_node + self.noisy)
 
     def _table(self, budget: Budget) -> Request | None:
-        """Evaluate evenly spread codes; on a noisy problem several times over."""
-        size = self.recipe.table_size(self.task) * min(1, budget.rows / self._table_rows)
-        self._codes = self.recipe.table(self.task, max(2, int(size)), self.rng)
-        self._values: list[Floats] = []
-        self.stage = self._repeat_table
+        """Evaluate evenly spread codes. A short budget saves on both their number and repeats."""
+        if not self.outputs:
+            share = min(1, budget.rows / self._table_rows)
+            repeats = max(1, round(self.repeats * share**0.75))
+            size = int(self.recipe.table_size(self.task) * min(1, share * self.repeats / repeats))
+            self.repeats, self.codes = repeats, self.recipe.table(self.task, max(2, size), self.rng)
+        if (request := self._repeated("table", budget)) is not None:
+            return request
+        self.archive, self.front = self._tabulated()
+        self.history.append((self.rows, self.front.nodes.F))
+        self.outputs, self.stage = [], self._links if len(self.latest) else None
         return None
 
-    def _repeat_table(self, budget: Budget) -> Request | None:
-        if len(self._values) < self.recipe.repeats and budget.affords(
-            len(self._codes), 1 + bool(self._values)
-        ):
-            return self._asking("table", Request(self.solutions(self._codes)), self._tabled)
-        if self._values:
-            self.latest = Points(self._codes, np.mean(self._values, axis=0), self.domain.n_obj)
-        if len(self._values) > 1:
-            spread = np.nan_to_num(np.std(self._values, axis=0)).mean(0)
-            self.conditions = Conditions(self.conditions.probes, spread)
-        self._noise = self.conditions.noise
-        self.archive, self.front = self._tabulated(self.latest)
-        self.history.append((self.rows, self.front.nodes.F))
-        return self._link(budget, then=self._end)
+    def _links(self, budget: Budget) -> Request | None:
+        """Evaluate the middle of each pair of neighbours.
 
-    def _linked(self, request: Request, reply: Reply) -> None:
-        self.conditions = replace(self.conditions, noise=self._noise)
-        super()._linked(request, reply)
-
-    def _tabled(self, request: Request, reply: Reply) -> None:
-        self._values.append(reply.Y)
-
-    def _tabulated(self, table: Points) -> tuple[Archive, Front]:
-        archive = Archive(self.domain, self.task.ideal, self.task.nadir)
-        archive.add(table)
-        archive.update()
-        nodes = table[table.feasible]
-        nodes = nodes[non_dominated(nodes.F)]
-        return archive, Front.of(nodes[distinct(archive.scale(nodes.F), 1e-5)])
-
-    def _end(self, budget: Budget) -> None:
+        On a noisy problem the nodes go along, to tell how much harder these mini-batches are.
+        """
+        nodes, scale = self.front.nodes, self.archive.scale
+        if not self.outputs:
+            most = min(budget.rows / self.repeats - self.noisy * len(nodes), 1e18)
+            self._pairs = self.front.unchecked_pairs(scale)[: max(0, int(most))]
+            self.codes = np.vstack([self.front.midpoints(self._pairs), *[nodes.Z] * self.noisy])
+            if not len(self.codes):  # still a generation, so that n_gen is met
+                self.codes = self.latest.Z[:1]
+        if (request := self._repeated("link", budget)) is not None:
+            return request
+        if self.outputs and len(self._pairs):
+            Y, noise = _averaged(self.outputs)
+            middles, again = np.split(Y, [len(self._pairs)])
+            if self.noisy:
+                middles = middles - np.nan_to_num(again - nodes.Y).mean(0)
+            noise = np.maximum(noise, self.conditions.noise)
+            self.front = self.front.with_checked(self._pairs, middles, scale, noise)
         self.stage = None
+        return None
+
+    def _repeated(self, activity: str, budget: Budget) -> Request | None:
+        """The codes once more, until they have been evaluated often enough."""
+        if len(self.outputs) >= self.repeats or not budget.affords(len(self.codes)):
+            return None
+        Z = self._predicted(self.dense, self.codes)
+        return self._asking(activity, Request(Z), self._measured)
+
+    def _measured(self, request: Request, reply: Reply) -> None:
+        self.outputs.append(reply.Y)
+        table = Points(self.codes, _averaged(self.outputs)[0], self.domain.n_obj)
+        if self.activity == "table" and table.evaluated.any():
+            self._record(table)
+        elif self.latest_dense is not self.dense:
+            self.dense = self.latest_dense  # the last update left the region that evaluates
+
+
+def _averaged(repeats: list[Floats]) -> tuple[Floats, Floats]:
+    """Each row's mean over the repeats that did not fail, and each output's standard error."""
+    Y = np.ma.masked_invalid(repeats)
+    error = Y.std(0).mean(0).filled(0) / np.sqrt(len(repeats))
+    return Y.mean(0).filled(np.nan), error
