@@ -8,6 +8,8 @@ A row that failed is NaN throughout.
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from pymoo_psl.arrays import Array, Floats
 
 # Cotangents of the outputs (k, n_out) -> gradients by the unit variables (k, n).
@@ -61,6 +63,10 @@ class Domain:
     @property
     def n_out(self) -> int:
         return self.n_obj + len(self.room)
+
+    def margins(self, wanted: Floats) -> Floats:
+        """How far inside the constraints to aim: as `wanted`, but near the middle of an equality."""
+        return np.where(np.isinf(self.room), wanted, 0.9 * self.room)
 
     @property
     def most_rows(self) -> int:

@@ -6,7 +6,6 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import pymoo.problems
 from pymoo.algorithms.moo.moead import MOEAD
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.algorithms.moo.sms import SMSEMOA
@@ -16,7 +15,7 @@ from pymoo.util.ref_dirs import get_reference_directions
 
 import pymoo_psl
 from pymoo_psl.arrays import Floats
-from pymoo_psl.problems import PROBLEMS, get_problem
+from pymoo_psl.problems import find_problem
 
 # Builds a fresh algorithm from the number of objectives and the number of solutions to be scored.
 Factory = Callable[[int, int], Algorithm]
@@ -80,7 +79,7 @@ def _labelled(entries: Any, argument: str) -> dict[str, Any]:
 
 
 def _problem(entry: Any) -> Problem:
-    problem = _named_problem(entry) if isinstance(entry, str) else entry
+    problem = find_problem(entry) if isinstance(entry, str) else entry
     if not isinstance(problem, Problem):
         raise ValueError(f"{entry!r} is not a problem. Pass a name, or a pymoo Problem instance.")
     if problem.n_obj < 2:
@@ -88,18 +87,6 @@ def _problem(entry: Any) -> Problem:
             f"Problem {problem.name()} has one objective. Pass problems with two or more."
         )
     return problem
-
-
-def _named_problem(name: str) -> Problem:
-    if name.lower() in PROBLEMS:
-        return get_problem(name)
-    try:
-        return pymoo.problems.get_problem(name)
-    except Exception as error:  # pymoo raises a bare Exception for an unknown name.
-        raise ValueError(
-            f"Cannot build the problem {name!r} (pymoo says: {error}). Pass a Problem instance, "
-            f"a name from pymoo.problems.get_problem, or one of: {', '.join(PROBLEMS)}."
-        ) from None
 
 
 def _factory(entry: Any) -> Factory:

@@ -56,6 +56,12 @@ class Mesh:
         """Each node's longest link, zero if it has none."""
         return self._stars[2].max(1)
 
+    @property
+    def outward(self) -> Floats:
+        """Away from each node's links: about zero inside the mesh, and longer on its edge."""
+        _, units, lengths = self._stars
+        return -units.sum(1) / np.count_nonzero(lengths, axis=1).clip(1)[:, None]
+
     def features(
         self, positions: Floats, nearest: Indices | None = None, extra_picks: int = 0
     ) -> csr_array:

@@ -63,7 +63,7 @@ class Descent:
         self.goals, self.domain, self.scale, self.basis = goals, domain, scale, basis
         self.tolerance, self.slack = tolerance, slack
         self.steps_left = steps + RESTORING_STEPS
-        self.n_gradients = 0
+        self.n_gradients = np.zeros(k)
         self.best = Points(starts.copy(), np.full((k, n_out), np.nan), domain.n_obj)
         self.best_level = np.full(k, np.inf)
         self.settled = np.zeros(k, dtype=bool)
@@ -100,19 +100,22 @@ class Descent:
         evaluated = ~np.isnan(V[:, 0])
         V[~evaluated] = 0
         level = np.where(evaluated, self.goals.level(rows, V[:, :m]), np.inf)
-        self._remember(Points(Z, reply.Y, m), level + self._lacks_margin(rows, V))
         if J is None:
             J = self.here.J[rows]
         else:
-            self.n_gradients += len(rows)
+            self.n_gradients[rows] += 1
             J[:, :m] = (self.scale.tilt / self.scale.range) @ J[:, :m]
             if (unknown := np.isnan(J)).any():
                 J = np.where(unknown, self.here.J[rows], J)
         if self.trial is None:
-            self.here.V, self.here.J, self.moving = V, J, rows[evaluated]
+            self.here.V, self.here.J, accepted = V, J, evaluated
         else:
             self.steps_left -= 1
-            self._judge(self.trial, Tangents(Z, V, J), level, reply.jacobian is not None)
+            new, has_gradients = Tangents(Z, V, J), reply.jacobian is not None
+            accepted = self._judge(self.trial, new, level, has_gradients)
+        self._remember(Points(Z, reply.Y, m), level + self._lacks_margin(rows, V), accepted)
+        if self.trial is None:
+            self.moving = rows[evaluated]
         if self.steps_left <= RESTORING_STEPS:
             rows = self.moving
             self.moving = rows[self._lacks_margin(rows, self.here.V[rows]) & (self.steps_left > 0)]
@@ -122,13 +125,14 @@ class Descent:
     def _lacks_margin(self, rows: Indices, V: Floats) -> Mask:
         return (V[:, self.domain.n_obj :] > 0.5 * self.goals.margins[rows]).any(1)
 
-    def _remember(self, points: Points, level: Floats) -> None:
-        better = points.feasible & (level < self.best_level[self.moving])
+    def _remember(self, points: Points, level: Floats, accepted: Mask) -> None:
+        # An accepted point is nearer the front, even if a slight miss of its aim raises its level.
+        better = points.feasible & (level < self.best_level[self.moving] + self.slack * accepted)
         rows = self.moving[better]
         self.best.Z[rows], self.best.Y[rows] = points.Z[better], points.Y[better]
         self.best_level[rows] = level[better]
 
-    def _judge(self, trial: _Trial, new: Tangents, level: Floats, has_gradients: bool) -> None:
+    def _judge(self, trial: _Trial, new: Tangents, level: Floats, has_gradients: bool) -> Mask:
         """Accept the trial points that gained, and learn from all of them."""
         m, rows, at, step = self.domain.n_obj, self.moving, trial.at, trial.step
         here, prices = self.here[rows], step.prices[at]
@@ -160,9 +164,10 @@ class Descent:
             self.beside[rows[replaced & accepted]] = here[replaced & accepted]
             self.beside[rows[replaced & ~accepted]] = new[replaced & ~accepted]
         self.here[rows[accepted]] = new[accepted]
+        return accepted
 
     def _learn(self, rows: Indices, s: Floats, y: Floats, assumed: Floats) -> None:
-        if not (useful := assumed > 1e-30).all():
+        if not (useful := (assumed > 1e-30) & (dot(s, s) > 0)).all():
             rows, s, y, assumed = rows[useful], s[useful], y[useful], assumed[useful]
         y *= (assumed / np.maximum(assumed, dot(s, y) / MOST_CURVATURE))[:, None]
         seen = dot(s, y)

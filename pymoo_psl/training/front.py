@@ -17,6 +17,8 @@ LONGEST_LINK = 0.3
 MIDPOINT_SLACK, LEAST_LEAD = 0.15, 0.02
 # Nodes closer than this share of the spacing add nothing.
 LEAST_SEPARATION = 0.125
+# At a seam, the variables change this many times as fast along the front as they usually do.
+SEAM_LEAP = 2.5
 MOST_NODES = 8000
 CLEAR_LEAD = 0.005
 MOST_COMPARISONS = 5e7
@@ -97,6 +99,34 @@ class Front:
             np.concatenate([self.sags, sags]),
         )
 
+    def lags(self, scale: Scale) -> Floats:
+        """How far the middle of each link strays from the straight line between its ends."""
+        sags = self.sags[self.holds, : self.nodes.n_obj] / scale.range
+        along = np.subtract(*scale(self.nodes.F)[self.links.T])
+        sags -= along * ((sags * along).sum(1) / (along**2).sum(1).clip(1e-300))[:, None]
+        return np.abs(sags).max(1)
+
+    def mended(self, nodes: Points, replaced: Indices, scale: Scale, separation: float) -> "Front":
+        """Without the pairs `replaced`, and with those of `nodes` that are not there yet."""
+        nodes = nodes[distinct(scale(nodes.F), separation)]
+        nodes = nodes[self.mesh(scale).tree.query(scale.positions(nodes.F))[0] > separation]
+        kept = np.delete(np.arange(len(self.pairs)), replaced)
+        return Front(self.nodes.joined(nodes), self.pairs[kept], self.holds[kept], self.sags[kept])
+
+    def across_seams(self, scale: Scale) -> Indices:
+        """Per node, a neighbour on the front whose variables are far off, or else -1.
+
+        There two branches of solutions meet, and either may be the better one nearby.
+        """
+        Z, pairs = self.nodes.Z, self.pairs
+        leaps = np.linalg.norm(Z[pairs[:, 0]] - Z[pairs[:, 1]], axis=1)
+        leaps /= self._lengths(pairs, scale) + 1e-12
+        order = np.argsort(leaps)
+        ends = pairs[order[leaps[order] > SEAM_LEAP * np.median(leaps)]]
+        across = np.full(len(Z), -1)
+        across[ends.ravel()] = ends[:, ::-1].ravel()
+        return across
+
     def margins(self, scale: Scale, spacing: float) -> Floats:
         """Per node, how far inside each constraint nodes `spacing` apart must be for the straight
         links between them to stay feasible."""
@@ -151,9 +181,7 @@ class Front:
         positions = positions_of(F)
         nearest = mesh.tree.query(positions)[1]
         # Between nodes the front is known only as well as a straight link follows it.
-        sags, along = self.sags[self.holds, :m] / scale.range, np.subtract(*nodes[self.links.T])
-        sags -= along * ((sags * along).sum(1) / (along**2).sum(1).clip(1e-300))[:, None]
-        doubt = 2 * self._largest_at_nodes(self.links, np.abs(sags).max(1))
+        doubt = 2 * self._largest_at_nodes(self.links, self.lags(scale))
         doubt = np.maximum(doubt + LEAST_LEAD * (m - 1) * mesh.reach, min(1e-4, 0.01 * spacing))
         bar = F + doubt[nearest, None]
         misses = (mesh.features(positions, nearest, extra_picks=m) @ nodes > bar).any(1)
@@ -167,7 +195,7 @@ class Front:
         With three objectives or more, a point past the front's edge is dominated by only a narrow
         part of it, which seldom holds a node.
         """
-        if self.nodes.n_obj == 2:
+        if self.nodes.n_obj == 2 or not self.holds.any():
             return self
         F, holds = scale(self.nodes.F), self.holds.copy()
         beaten = self._beaten_by_links(np.concatenate([F, self._middles(scale)]), scale, CLEAR_LEAD)

@@ -25,6 +25,11 @@ class Goals:
     corners: Mask
     margins: Floats
 
+    def __getitem__(self, rows: Indices) -> "Goals":
+        return Goals(
+            self.scalarization, self.directions[rows], self.corners[rows], self.margins[rows]
+        )
+
     def level(self, rows: Indices, F: Floats) -> Floats:
         level = self.scalarization.level(F, self.directions[rows])
         corners = self.corners[rows]

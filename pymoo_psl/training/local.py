@@ -1,37 +1,36 @@
 """The default training: scout, descend and link, in ever finer rounds."""
 
-import os
+from dataclasses import replace
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats
+from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.exchange import Reply, Request
 from pymoo_psl.scalarizations import RayScalarization
-from pymoo_psl.training import scout
 from pymoo_psl.training.archive import Archive, Points, non_dominated
-from pymoo_psl.training.base import Outcome, Task, Training
+from pymoo_psl.training.base import Outcome, Stage, Task, Training
 from pymoo_psl.training.budget import Budget, cost
 from pymoo_psl.training.descent import Descent
 from pymoo_psl.training.front import LEAST_SEPARATION, Front, distinct
-from pymoo_psl.training.rounds import plan_round, probing_basis
+from pymoo_psl.training.rounds import Round, plan_mending, plan_round, probing_basis
 from pymoo_psl.training.schedule import SUBSPACE, RoundSize, Schedule
+from pymoo_psl.training.scout import BURST, Scout
 
-E = lambda k, d=0: float(os.environ.get(k, d))
-DEBUG = False
-
-POPULATION, LEAST_POPULATION = 100, 16
-# Scouting is judged after each burst of this many populations' worth of children.
-BURST = 10
-# Once scouting has beaten a descent, it goes on until this many populations bring no news.
-PATIENCE = 60
+# A run gives up if this many first rows all fail.
+MOST_FAILED_ROWS = 1000
 # Beyond this many variables, random changes to a converged solution find nothing.
 MOST_SCOUTED_VARIABLES = 300
-# The shares of hypervolume that count as news, and as enough to shake the front.
+# Shares of hypervolume that scouting gains: enough to be news, and enough to shake the front.
 NOTABLE_GAIN, SHAKING_GAIN = 1e-4, 3e-3
-# A default run ends after this many rounds even if the front still moves.
-MOST_ROUNDS = 10
+# So does a round that changes an objective's range by this much, as a logarithm.
+SHAKING_RESCALING = 0.3
 # The most rows that measuring the noise and checking the gradients take.
 CALIBRATION_ROWS = 60
+# The most of a budget that is kept back for the last links, and the generations that they take.
+LINK_SHARE, LINK_GENERATIONS = 0.05, 2
+# How far each pass of mending tries to move the ends of the front's pieces, in spacings.
+MENDING_PUSHES = (0.4, 0.2)
+DEBUG = False
 
 
 class LocalTraining(Training):
@@ -41,24 +40,23 @@ class LocalTraining(Training):
 
     def __init__(self, task: Task, rng: np.random.Generator) -> None:
         super().__init__(task, rng)
-        self.schedule = Schedule(task.domain)
-        self.population = Points.none(task.domain)
-        self.population_size = LEAST_POPULATION
-        #: A loss that cannot be aimed keeps only the nodes that it trained itself.
-        self.aimed = isinstance(task.scalarization, RayScalarization)
-        self.trained = self.front
+        self.schedule, self.scout = Schedule(task.domain), Scout(task.domain, rng)
+        #: A loss that cannot be aimed keeps only the nodes that it `trained` itself.
+        self.aimed, self.trained = isinstance(task.scalarization, RayScalarization), self.front
         self.spacing = 0.1
-        self.rugged = self.calibrated = False
-        self.scouted_gain = self.recent_gain = self.rescaling = 0.0
-        self.descent: Descent | None = None
+        self.calibrated = False
+        #: Since the last round: what scouting gained, in all and in its last burst.
+        self.scouted_gain = self.recent_gain = 0.0
+        self.rescaling = 0.0
+        self._pushes: tuple[float, ...] = ()
+        self._unseen = False  # whether rows have come since the front was last completed
 
     @property
     def progress(self) -> float:
         return 0.9 * float(np.sqrt(min(1, self.schedule.nodes / self.schedule.ladder[2])))
 
     def resume(self) -> None:
-        if self.schedule.nodes >= self.schedule.ladder[2]:
-            self.schedule.fineness *= 2
+        self.schedule.extend()
         self.stage = self._start_scouting
 
     def outcome(self) -> Outcome:
@@ -73,95 +71,38 @@ class LocalTraining(Training):
     def _completed(self, archive: Archive) -> Front:
         return self.front.completed(archive, self.spacing) if len(archive.best) else self.front
 
-    # Scouting
+    @property
+    def _noise(self) -> Floats:
+        return self.conditions.noise[: self.domain.n_obj] / self.archive.scale.range
 
-    def _begin(self, budget: Budget) -> Request:
-        self._size_population(budget)
-        starts, most = self.task.starts, int(min(budget.rows / 3, self.domain.most_rows))
-        if len(starts) > most:
-            starts = starts[np.linspace(0, len(starts) - 1, most).astype(int)]
-        Z = scout.random_rows(self.population_size, self.domain, self.rng)
-        if len(starts) and (unbounded := np.isinf(self.domain.upper - self.domain.lower)).any():
-            Z[::2] += unbounded * starts[self.rng.integers(len(starts), size=len(Z[::2]))]
-        return self._asking("scout", Request(np.concatenate([starts, Z])), self._sampled)
+    @property
+    def _shaken(self) -> bool:
+        return self.scouted_gain > SHAKING_GAIN or self.rescaling > SHAKING_RESCALING
 
-    def _sampled(self, request: Request, reply: Reply) -> None:
-        self._scouted(request, reply)
-        if len(self.population):
-            self.stage = self._start_scouting
-        elif self.rows >= BURST * POPULATION:
-            self.stage = None
+    @property
+    def _notable(self) -> float:
+        """A coarse front leaves more to find that is no news."""
+        return max(NOTABLE_GAIN, 0.01 * self.spacing)
 
-    def _size_population(self, budget: Budget) -> None:
-        most = min((self.rows + budget.rows) / 60, self.domain.most_rows / 10)
-        self.population_size = int(np.clip(most, LEAST_POPULATION, POPULATION))
+    @property
+    def _pool(self) -> Points:
+        """Where descents start: the best solutions, or else the least infeasible."""
+        return self.archive.best if len(self.archive.best) else self.scout.population[:8]
 
-    def _start_scouting(self, budget: Budget) -> None:
-        self._size_population(budget)
-        self.scouted_gain, self._quiet_since = 0.0, self.rows
-        first = not self.schedule.n_rounds
-        # With no round to follow, a fixed budget has no better use than to keep looking.
-        self._to_the_end = self._next_round(budget) is None and not budget.may_stop
-        share = 1.0 if self._to_the_end else E("S1", 0.1) if first else E("S2", 0.4)
-        most = np.inf if self._to_the_end else (BURST if first else 150) * POPULATION
-        self._scout_until = self.rows + min(share * budget.rows, most)
-        self._scout_generations = share * budget.generations
-        futile = self.domain.n_var > MOST_SCOUTED_VARIABLES and not (first or self._to_the_end)
-        self.stage = self._calibrate if futile else self._start_burst
+    def _spendable(self, budget: Budget) -> Budget:
+        """The budget less what it takes to link the solutions that scouting adds."""
+        loose = len(self.archive.best) if self.schedule.rough or self._shaken else 20
+        rows = min(LINK_SHARE * (self.rows + budget.rows), loose * self.schedule.links_per_node)
+        generations = budget.generations - LINK_GENERATIONS
+        return replace(budget, rows=budget.rows - rows, generations=generations)
 
-    def _start_burst(self, budget: Budget) -> None:
-        nodes, size = self.front.nodes, self.population_size
-        if len(nodes):
-            nodes = nodes[self.rng.permutation(len(nodes))[: 3 * size]]
-            self.population = scout.survivors(self.population.joined(nodes), size, self.archive)
-        # Around a converged front, children need no selection in between: take them at once.
-        calm = self.schedule.n_rounds and not self.rugged
-        self._brood, self._broods_left = size, BURST
-        if calm and self._to_the_end and np.isinf(budget.generations):
-            self._brood = int(min(20 * size, self.domain.most_rows))
-        elif calm and not self._to_the_end:
-            self._brood, self._broods_left = int(min(BURST * size / 2, 0.02 * budget.rows + 1)), 2
-        self.stage = self._scout
-
-    def _scout(self, budget: Budget) -> Request | None:
-        k = int(
-            min(self._brood, budget.rows - self._reserve(budget), self._scout_until - self.rows)
-        )
-        possible = k >= 1 and budget.generations > 2 and self._scout_generations >= 1
-        if possible and self._broods_left:
-            self._broods_left -= 1
-            self._scout_generations -= 1
-            return self._children(k)
-        gain = self._take_news()
-        if DEBUG:
-            print(
-                f"  scout rows {self.rows} gain {gain:.2e} nodes {len(self.front.nodes)} {self.archive.scale.ideal} {self.archive.scale.range}"
-            )
-        self.scouted_gain += gain
-        self.recent_gain = gain
-        if gain > max(NOTABLE_GAIN, 0.01 * self.spacing):
-            self._quiet_since = self.rows
-            self.rugged |= self.schedule.n_rounds > 0
-        patience = self.rugged * min(PATIENCE * self.population_size, E("PAT", 0.15) * budget.rows)
-        if self._to_the_end and self._next_round(budget) is None:
-            self.stage = self._start_burst if possible else self._finish
-        else:
-            patient = self.rows - self._quiet_since <= patience
-            self.stage = self._start_burst if possible and patient else self._calibrate
-        return None
-
-    def _children(self, k: int) -> Request:
-        Z = scout.offspring(self.population.Z, k, self.domain, self.rng)
-        return self._asking("scout", Request(Z), self._scouted)
-
-    def _scouted(self, request: Request, reply: Reply) -> None:
-        points = Points(request.Z, reply.Y, self.domain.n_obj)
-        self.archive.add(points)
-        pool = self.population.joined(points)
-        self.population = scout.survivors(pool, self.population_size, self.archive)
+    def _next_round(self, budget: Budget) -> RoundSize | None:
+        probes = self.conditions.probes if self.calibrated else 0
+        return self.schedule.next_round(self._spendable(budget), probes, self._noise, self._shaken)
 
     def _take_news(self) -> float:
-        """Bring the archive's news into the front, and tell the share of hypervolume gained."""
+        """Bring the archive's news into the front, and tell the share of hypervolume gained; while
+        nothing is feasible, the share of violation lost."""
         violation = self.archive.shortfall
         self.archive.update()
         if not len(self.archive.best):
@@ -170,32 +111,58 @@ class LocalTraining(Training):
         self.history.append((self.rows, self.front.nodes.F.copy()))
         return gain
 
-    def _reserve(self, budget: Budget) -> float:
-        """Rows kept back for checking the links of solutions that scouting adds."""
-        loose = len(self.archive.best) if self.rugged or not self.schedule.n_rounds else 20
-        return min(0.05 * (self.rows + budget.rows), loose * self.schedule.links_per_node)
+    # Scouting
+
+    def _begin(self, budget: Budget) -> Request | None:
+        self.scout.resize(self.rows + budget.rows)
+        if len(self.scout.population):
+            self.stage = self._start_scouting
+            return None
+        if self.rows >= MOST_FAILED_ROWS or not budget.affords(self.scout.size):
+            self.stage = None
+            return None
+        starts = self.task.starts
+        most = min(len(starts), (budget.rows - self.scout.size) / 3, self.domain.most_rows)
+        starts = starts[np.linspace(0, len(starts) - 1, int(most)).astype(int)]
+        return self._asking("scout", Request(self.scout.first_rows(starts)), self._scouted)
+
+    def _scouted(self, request: Request, reply: Reply) -> None:
+        points = Points(request.Z, reply.Y, self.domain.n_obj)
+        self.archive.add(points)
+        self.scout.select(points, self.archive)
+        self._unseen = True
+
+    def _start_scouting(self, budget: Budget) -> None:
+        first, self.scouted_gain = not self.schedule.n_rounds, 0.0
+        # With no round to follow, a fixed budget has no better use than to keep looking.
+        self._to_the_end = not budget.may_stop and self._next_round(budget) is None
+        self.scout.resize(self.rows + budget.rows)
+        self.scout.start_spell(budget, first, self._to_the_end)
+        futile = self.domain.n_var > MOST_SCOUTED_VARIABLES and not (first or self._to_the_end)
+        self.stage = self._calibrate if futile else self._start_burst
+
+    def _start_burst(self, budget: Budget) -> None:
+        calm = not self.schedule.rough and self.scouted_gain <= self._notable
+        self.scout.start_burst(self.front.nodes, self.archive, calm, budget)
+        self.stage = self._breed
+
+    def _breed(self, budget: Budget) -> Request | None:
+        if (Z := self.scout.next_brood(self._spendable(budget))) is not None:
+            return self._asking("scout", Request(Z), self._scouted)
+        self.recent_gain = self._take_news()
+        self.scouted_gain += self.recent_gain
+        if DEBUG: print(f"  scout rows {self.rows} gain {self.recent_gain:.2e} nodes {len(self.front.nodes)} {self.archive.scale.ideal} {self.archive.scale.range}")
+        if self.schedule.n_rounds and (self.recent_gain > self._notable or not self.archive.best):
+            self.scout.encourage()
+        possible = self.scout.can_breed(self._spendable(budget))
+        if self._to_the_end and self._next_round(budget) is None:
+            self.stage = self._start_burst if possible else self._finish
+        else:
+            going_on = possible and self.scout.patience > 0
+            self.stage = self._start_burst if going_on else self._calibrate
+        return None
 
     # Descent
-
-    @property
-    def _noise(self) -> Floats:
-        return self.conditions.noise[: self.domain.n_obj] / self.archive.scale.range
-
-    @property
-    def _shaken(self) -> bool:
-        return self.scouted_gain > SHAKING_GAIN or self.rescaling > 0.3
-
-    @property
-    def _pool(self) -> Points:
-        """Where descents start: the best solutions, or else the least infeasible."""
-        return self.archive.best if len(self.archive.best) else self.population[:8]
-
-    def _next_round(self, budget: Budget) -> RoundSize | None:
-        if budget.may_stop and self.schedule.n_rounds >= MOST_ROUNDS:
-            return None
-        spendable = Budget(budget.rows - self._reserve(budget), budget.generations)
-        probes = self.conditions.probes if self.calibrated else 0
-        return self.schedule.next_round(spendable, probes, self._noise, self._shaken)
 
     def _calibrate(self, budget: Budget) -> Request | None:
         """Before the first round, and for an exact route again at the front that it led to."""
@@ -210,42 +177,39 @@ class LocalTraining(Training):
 
     def _start_round(self, budget: Budget) -> None:
         if (size := self._next_round(budget)) is None:
-            self.scouted_gain = self.rescaling = 0.0
-            self.stage = self._finish if budget.may_stop else self._start_scouting
+            self.stage = self._finish if budget.may_stop else self._scout_to_the_end
             return
-        scale, first = self.archive.scale, not self.schedule.n_rounds
+        first = not self.schedule.n_rounds
         # Two objectives leave so few directions that the holes can be tried again each round.
         everywhere = first or self._shaken or self.domain.n_obj == 2
+        reach = None if everywhere else 0.7 * self.spacing
+        restarts, scale = self.scout.restarts(size.restarts, not first), self.archive.scale
         plan = plan_round(
-            self.task,
-            self.front,
-            self._pool,
-            size,
-            None if everywhere else 0.7 * self.spacing,
-            first,
-            scale,
-            self.rng,
+            self.task, self.front, self._pool, size.nodes, reach, restarts, scale, self.rng
         )
-        starts, basis = plan.starts, None
+        self._start_descent(plan, size, then=self._end_round)
+
+    def _scout_to_the_end(self, budget: Budget) -> None:
+        self._to_the_end = True
+        self.scout.start_spell(budget, False, True)
+        self.stage = self._start_burst
+
+    def _start_descent(self, plan: Round, size: RoundSize, then: Stage) -> None:
+        domain, starts, basis = self.domain, plan.starts, None
         if not self.conditions.probes:  # an exact derivative may be infinite on a bound
-            starts = np.clip(starts, self.domain.lower + 1e-12, self.domain.upper - 1e-12)
+            starts = np.clip(starts, domain.lower + 1e-12, domain.upper - 1e-12)
         if size.in_subspace:
-            basis = probing_basis(
-                self.front.nodes.joined(self.population[:1]).Z, SUBSPACE, self.rng
-            )
-        self.descent = Descent(
-            starts, plan.goals, self.domain, scale, size.steps, plan.tolerance, plan.slack, basis
+            known = self.front.nodes.joined(self.scout.population[:1])
+            basis = probing_basis(known.Z, SUBSPACE, self.rng)
+        scale = self.archive.scale
+        self._descent = Descent(
+            starts, plan.goals, domain, scale, size.steps, plan.tolerance, plan.slack, basis
         )
-        self._size, self._new_spacing, self._descend_until = (
-            size,
-            plan.spacing,
-            self.rows + size.rows,
-        )
-        self.stage = self._descend
+        self._plan, self._size, self._descend_until = plan, size, self.rows + size.rows
+        self.stage, self._after_descent = self._descend, then
 
     def _descend(self, budget: Budget) -> Request | None:
-        descent, probes = self.descent, self.conditions.probes
-        assert descent is not None
+        descent, probes = self._descent, self.conditions.probes
         if (request := descent.ask()) is not None and descent.trial is not None:
             rows = min(budget.rows, self._descend_until - self.rows)
             if cost(request, probes) + 2 * len(request.Z) > rows:
@@ -253,43 +217,62 @@ class LocalTraining(Training):
                 request = descent.ask()
         if request is not None and budget.affords(cost(request, probes), 2):
             return self._asking("descend", request, self._descended)
-        self._end_round(descent)
-        return self._link(budget, then=self._after_round)
+        self.archive.update()
+        self.stage = self._after_descent
+        return None
 
     def _descended(self, request: Request, reply: Reply) -> None:
-        assert self.descent is not None
         self.archive.add(Points(request.Z, reply.Y, self.domain.n_obj))
-        self.descent.tell(reply)
+        self._descent.tell(reply)
 
-    def _end_round(self, descent: Descent) -> None:
+    def _end_round(self, budget: Budget) -> Request | None:
         """The descent's results replace the nodes."""
-        archive, k = self.archive, len(descent.best)
-        self.schedule.record(self._size, descent.n_gradients / k, 1 - descent.settled.mean())
-        archive.update()
+        archive, descent, plan = self.archive, self._descent, self._plan
+        del self._descent
+        self.schedule.record(self._size, *plan.effort(descent), plan.found_other_optima(descent))
         self.rescaling = float(np.abs(np.log(archive.scale.range / descent.scale.range)).max())
-        self.spacing, self.descent = self._new_spacing, None
-        nodes = descent.best[descent.best.evaluated & (self.aimed | ~descent.goals.corners.any(1))]
+        self.spacing, rows = plan.spacing, plan.winners(descent)
+        nodes = descent.best[rows[self.aimed | ~descent.goals.corners[rows].any(1)]]
         admitted = archive.admits(nodes)
         nodes = nodes[admitted if self.aimed or admitted.any() else non_dominated(nodes.F)]
-        self.front = Front.of(
-            nodes[distinct(archive.scale(nodes.F), LEAST_SEPARATION * self.spacing)]
-        )
-        if DEBUG:
-            print(
-                f"round {self.schedule.n_rounds} {self._size} k {k} rows {self.rows} steps {descent.n_gradients / k:.1f} left {descent.steps_left} unsettled {self.schedule.unsettled:.2f} nodes {len(self.front.nodes)} spacing {self.spacing:.4f}"
-            )
+        separate = distinct(archive.scale(nodes.F), LEAST_SEPARATION * self.spacing)
+        self.front = Front.of(nodes[separate])
+        if DEBUG: print(f"round {self.schedule.n_rounds} {self._size} k {len(descent.best)} rows {self.rows} {plan.effort(descent)} left {descent.steps_left} nodes {len(self.front.nodes)} spacing {self.spacing:.4f}")
+        return self._link(budget, then=self._judge_round)
 
-    def _after_round(self, budget: Budget) -> None:
-        if DEBUG:
-            print(
-                f"  links {self.front.holds.sum()}/{len(self.front.holds)}",
-                self.archive.scale.ideal,
-                self.archive.scale.range,
-            )
+    def _judge_round(self, budget: Budget) -> None:
+        if DEBUG: print(f"  links {self.front.holds.sum()}/{len(self.front.holds)}", self.archive.scale.ideal, self.archive.scale.range)
         self.trained = self.front
+        self.schedule.record_links(len(np.unique(self.front.links)))
+        if self.schedule.rough:
+            self.scout.encourage(0.5)
         self._take_news()
         self.scouted_gain = self.recent_gain = 0.0
-        self.stage = self._start_scouting
+        worth_mending = self.aimed and self.front.holds.any() and self._next_round(budget) is None
+        self._pushes = MENDING_PUSHES if worth_mending else ()
+        self.stage = self._start_mending
+
+    def _start_mending(self, budget: Budget) -> None:
+        """After the last round, add nodes at creases and at the ends of pieces."""
+        size = self.schedule.mending(self._spendable(budget), self.conditions.probes, self._size)
+        if not self._pushes or size is None or not self.front.holds.any():
+            self.stage = self._start_scouting
+            return
+        push, self._pushes = self._pushes[0], self._pushes[1:]
+        self._replaced: Indices
+        plan, self._replaced = plan_mending(
+            self.task, self.front, size.nodes, self.spacing, push, self.archive.scale
+        )
+        if len(plan.starts):
+            self._start_descent(plan, size, then=self._end_mending)
+
+    def _end_mending(self, budget: Budget) -> Request | None:
+        nodes = self._descent.best[self._plan.winners(self._descent)]
+        del self._descent
+        nodes, separation = nodes[self.archive.admits(nodes)], 0.5 * LEAST_SEPARATION * self.spacing
+        self.front = self.front.mended(nodes, self._replaced, self.archive.scale, separation)
+        if DEBUG: print('mend',len(self._plan.starts),len(self._replaced),len(self.front.nodes),self.rows)
+        return self._link(budget, then=self._start_mending)
 
     # The end
 
@@ -300,18 +283,16 @@ class LocalTraining(Training):
 
     def _complete(self, budget: Budget) -> Request | None:
         self.archive.update()
-        self.front = self._completed(self.archive)
-        self._completed_at = len(self.front.holds)
+        self.front, self._unseen = self._completed(self.archive), False
         return self._link(budget, then=self._use_up)
 
     def _use_up(self, budget: Budget) -> Request | None:
         """What a fixed budget has left goes to scouting, and what that finds is kept."""
-        if not budget.may_stop and budget.affords(1) and not budget.timed:
-            self._stale = True
-            return self._children(int(min(budget.rows, self.population_size * BURST)))
-        if getattr(self, "_stale", False) or not self.front.holds[self._completed_at :].all():
+        if budget.affords(1) and not (budget.may_stop or budget.timed):
+            Z = self.scout.children(int(min(budget.rows, BURST * self.scout.size)))
+            return self._asking("scout", Request(Z), self._scouted)
+        if self._unseen:
             self.archive.update()
-            self.front, self._stale = self._completed(self.archive), False
-        self.history.append((self.rows, self.front.nodes.F.copy()))
+            self.front = self._completed(self.archive)
         self.stage = None
         return None

@@ -4,25 +4,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats
+from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.model.spread import lattice_cells, scattered_around
 from pymoo_psl.model.weights import positions_for, positions_of
 from pymoo_psl.scalarizations import LEAST_WEIGHT, RayScalarization
 from pymoo_psl.training.archive import Points, Scale
 from pymoo_psl.training.base import Task
+from pymoo_psl.training.descent import Descent
 from pymoo_psl.training.front import Front
 from pymoo_psl.training.goals import Goals, corner_masks
-from pymoo_psl.training.schedule import RoundSize
-from pymoo_psl.training.scout import random_rows
 
-# Each start is compared with at most this many solutions from elsewhere on the front.
+# A start is chosen among at most this many known solutions.
 MOST_RIVALS = 128
+# Random positions per lattice cell that is looked for, so that hardly any is missed.
+OVERSAMPLING = 12
+# The share of a round's directions that may get a second start from across a seam.
+SEAM_SHARE = 0.25
+# A link cuts across a crease if its middle strays this many times as far as is usual.
+CREASE = 4
+# A node is on an edge if the mean of the unit vectors along its links is this long.
+LEAST_LEAN = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Round:
+    """Rows to descend. Each pursues the goal `aims[row]`; a goal's first row has its own number."""
+
     starts: Floats
     goals: Goals
+    aims: Indices
     spacing: float
 
     @property
@@ -34,85 +44,132 @@ class Round:
     def slack(self) -> float:
         return 0.05 * self.spacing
 
+    def effort(self, descent: Descent) -> tuple[float, float]:
+        """The gradients per goal that first starts took, and the share that did not settle."""
+        first = self.aims == np.arange(len(self.aims))
+        return float(descent.n_gradients[first].mean()), 1 - float(descent.settled[first].mean())
+
+    def found_other_optima(self, descent: Descent) -> bool:
+        """Whether two starts for one goal settled on clearly different levels."""
+        first, level = self.aims, np.where(descent.settled, descent.best_level, np.nan)
+        with np.errstate(invalid="ignore"):
+            return bool((np.abs(level - level[first]) > 0.1 * self.spacing).any())
+
+    def winners(self, descent: Descent) -> Indices:
+        """Each goal's best feasible row. A tie goes to the first, which is like its neighbours."""
+        handicap = 0.1 * self.slack * (self.aims != np.arange(len(self.aims)))
+        order = np.argsort(descent.best_level + handicap, kind="stable")
+        rows = order[np.unique(self.aims[order], return_index=True)[1]]
+        return rows[descent.best.evaluated[rows]]
+
 
 def plan_round(
     task: Task,
     front: Front,
     pool: Points,
-    round_size: RoundSize,
+    size: int,
     reach: float | None,
-    first: bool,
+    restarts: Floats,
     scale: Scale,
     rng: np.random.Generator,
 ) -> Round:
-    """The corners, the nodes' directions, and some of both again from random points.
+    """The corners and `size` directions, some of them also from `restarts`.
 
-    The directions cover the known front and `reach` beyond it, or everything if that is None.
-    Each starts from the network's answer; in the `first` round, from the best solution in `pool`.
+    The directions cover the known front and `reach` beyond it, or everything if that is None. Each
+    starts from the network's answer or, before there is a network, from the best of `pool`.
     """
-    domain, size, restarts = task.domain, round_size.nodes, round_size.restarts
-    m, scalarization = domain.n_obj, task.scalarization.in_units(scale.ideal, scale.range)
-    aimed = isinstance(scalarization, RayScalarization)
-    if not aimed or not len(front.nodes):
-        reach = None
-    targets, spacing = _targets(front, size, reach, scale, rng)
-    F, starts = targets + 0.5, None
-    margins = np.zeros((len(targets), len(domain.room)))
+    domain, m = task.domain, task.domain.n_obj
+    scalarization = task.scalarization.in_units(scale.ideal, scale.range)
+    corners = corner_masks(m)
+    targets, spacing = _targets(front, size, reach if len(front.nodes) else None, scale, rng)
+    heights, margins = np.full((len(targets), 1), 0.5), np.zeros((1, len(domain.room)))
+    answers = second_starts = pool.Z[:0]
+    doubled = np.empty(0, dtype=int)
     if len(front.nodes):
         mesh = front.mesh(scale)
         nearest = mesh.tree.query(targets)[1]
         blend = mesh.features(targets, nearest)
-        answers, starts = blend @ scale(front.nodes.F), blend @ front.nodes.Z
-        F = targets + answers.mean(1, keepdims=True)
+        heights = (blend @ scale(front.nodes.F)).mean(1, keepdims=True)
         margins = front.margins(scale, spacing)[nearest]
-    if isinstance(scalarization, RayScalarization):
-        directions = scalarization.aim(F @ scale.tilt)
+    if not isinstance(scalarization, RayScalarization):
+        directions, margins = _simplex_lattice(m, size, rng), np.median(margins, axis=0)
     else:
-        directions = _simplex_lattice(m, size, rng)
-        margins, starts = np.tile(np.median(margins, axis=0), (len(directions), 1)), None
+        directions = scalarization.aim((targets + heights) @ scale.tilt)
+        if len(front.pairs):
+            answers, across = blend @ front.nodes.Z, front.across_seams(scale)[nearest]
+            doubled = rng.permutation(np.flatnonzero(across >= 0))[: int(SEAM_SHARE * size)]
+            second_starts = front.nodes.Z[across[doubled]]
 
-    corners = corner_masks(m)
+    margins = np.broadcast_to(margins, (len(directions), len(domain.room)))
     goals = Goals(
         scalarization,
         np.concatenate([np.full(corners.shape, 1 / m), directions]),
         np.concatenate([corners, np.zeros(directions.shape, dtype=bool)]),
-        np.concatenate([np.zeros((len(corners), len(domain.room))), margins]),
+        domain.margins(np.pad(margins, [(len(corners), 0), (0, 0)])),
     )
-    rows = np.arange(len(goals.directions))
+    count = len(goals.directions)
+    again = np.r_[np.arange(m), m + rng.permutation(count - m)][: len(restarts)]
+    aims = np.concatenate([np.arange(count), len(corners) + doubled, again])
+    chosen = _best_suited(pool, goals, count - len(answers), scale, rng)
+    starts = np.concatenate([chosen, answers, second_starts, restarts[: len(again)]])
+    return Round(np.clip(starts, domain.lower, domain.upper), goals[aims], aims, spacing)
+
+
+def plan_mending(
+    task: Task, front: Front, size: int, spacing: float, push: float, scale: Scale
+) -> tuple[Round, Indices]:
+    """Up to `size` more nodes where links lose the most, and the pairs that they replace.
+
+    They go in the middle of links that cut across a crease, and `push` spacings beyond the nodes
+    where a piece of the front seems to end.
+    """
+    mesh, F, Z = front.mesh(scale), scale(front.nodes.F), front.nodes.Z
+    lags = front.lags(scale)
+    creased = np.argsort(-lags)[: size // 2]
+    creased = creased[lags[creased] > CREASE * max(np.median(lags), 0.1 * spacing**2)]
+    one, other = front.links[creased].T
+    outward = mesh.outward
+    lean = np.linalg.norm(outward, axis=1)
+    ends = np.argsort(-lean)[: size - len(creased)]
+    ends = ends[lean[ends] > LEAST_LEAN]
+    beyond = F[ends] + push * spacing * outward[ends] / lean[ends, None]
+    targets = np.concatenate([0.5 * (F[one] + F[other]), beyond])
+    scalarization = task.scalarization.in_units(scale.ideal, scale.range)
+    assert isinstance(scalarization, RayScalarization)
+    goals = Goals(
+        scalarization,
+        scalarization.aim(targets @ scale.tilt),
+        np.zeros(targets.shape, dtype=bool),
+        task.domain.margins(front.margins(scale, spacing)[np.concatenate([one, ends])]),
+    )
+    starts = np.concatenate([0.5 * (Z[one] + Z[other]), Z[ends]])
+    return Round(starts, goals, np.arange(len(starts)), spacing), np.flatnonzero(front.holds)[
+        creased
+    ]
+
+
+def _best_suited(
+    pool: Points, goals: Goals, count: int, scale: Scale, rng: np.random.Generator
+) -> Floats:
+    """For each of the first `count` goals, the row of `pool` that does best on it."""
     if len(pool) > MOST_RIVALS:
         pool = pool[np.r_[pool.F.argmin(0), rng.choice(len(pool), MOST_RIVALS, replace=False)]]
-    compared = rows if starts is None or first else rows[: len(corners)]
-    levels = goals.level(
-        np.repeat(compared, len(pool)), np.tile(scale.tilted(pool.F), (len(compared), 1))
-    ).reshape(len(compared), -1)
-    Z = pool.Z[levels.argmin(1)]
-    if len(compared) < len(rows):
-        Z = np.concatenate([Z, starts])
-
-    again = np.r_[np.arange(m), m + rng.permutation(len(rows) - m)][:restarts]
-    rows = np.concatenate([rows, again])
-    Z = np.concatenate([Z, random_rows(len(again), domain, rng)]) if len(again) else Z
-    margins = np.where(np.isinf(domain.room), goals.margins[rows], 0.9 * domain.room)
-    goals = Goals(scalarization, goals.directions[rows], goals.corners[rows], margins)
-    return Round(np.clip(Z, domain.lower, domain.upper), goals, spacing)
+    rows, F = np.repeat(np.arange(count), len(pool)), np.tile(scale.tilted(pool.F), (count, 1))
+    return pool.Z[goals.level(rows, F).reshape(count, -1).argmin(1)]
 
 
 def _targets(
     front: Front, size: int, reach: float | None, scale: Scale, rng: np.random.Generator
 ) -> tuple[Floats, float]:
-    """Positions on a lattice, and its spacing."""
-    m = len(scale.ideal)
+    """About `size` positions on a lattice, and the distance between neighbours."""
+    m, count = len(scale.ideal), OVERSAMPLING * size
     if reach is None:
-        near = positions_for(rng.dirichlet(np.ones(m), 20 * size))
+        near = positions_for(rng.exponential(1, (count, m)))
     else:
         positions = scale.positions(front.nodes.F)
-        positions = (
-            positions[lattice_cells(positions, 2 * size)[1]]
-            if len(positions) > 4 * size
-            else positions
-        )
-        radii = np.full(len(positions), reach)
-        near = np.concatenate([positions, scattered_around(positions, radii, 8 * size, rng)[0]])
+        if len(positions) > size:  # or crowded places would take all of the random positions
+            positions = positions[lattice_cells(positions, size)[1]]
+        near = scattered_around(positions, np.full(len(positions), reach), count, rng)[0]
     # A new offset each time, so that no part of the front is always between nodes.
     offset = positions_of(rng.random(m))
     centres, _, spacing = lattice_cells(near + offset, size)
@@ -121,7 +178,7 @@ def _targets(
 
 def _simplex_lattice(n_obj: int, size: int, rng: np.random.Generator) -> Floats:
     """Weights for a loss that cannot be aimed. They crowd at the edges, where fronts are steep."""
-    weights = rng.dirichlet(np.ones(n_obj), 20 * size)
+    weights = rng.dirichlet(np.ones(n_obj), OVERSAMPLING * size)
     weights = (lattice_cells(positions_of(weights), size)[0][:size] + 1 / n_obj).clip(0) ** 2
     weights = np.vstack([np.eye(n_obj), weights / weights.sum(1, keepdims=True)])
     return weights.clip(0.01 * LEAST_WEIGHT)

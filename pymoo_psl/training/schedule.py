@@ -1,36 +1,49 @@
-"""How the default training shares out its budget."""
+"""How many nodes and steps each round of descent gets."""
 
-from dataclasses import dataclass
-
-import numpy as np
+import math
+from dataclasses import dataclass, replace
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.exchange import Domain
 from pymoo_psl.training.budget import Budget
+from pymoo_psl.training.goals import corner_masks
 
 # Per number of objectives: nodes in the first round, growth per round, and nodes in the last.
 # With these, straight links between the last round's nodes lose less than sampling them does.
 LADDERS = {2: (12, 4.5, 240), 3: (30, 6.0, 1000)}
 MANY_OBJECTIVES_LADDER = (12, 6.0, 2000)  # the first figure is per objective
+# Growth per round while the front still moves.
+SLOW_GROWTH = 1.3
+# A run without a budget ends after this many rounds even if the front still moves.
+MOST_ROUNDS = 10
 # Numbers in a descent's starts, and in one batch of difference probes: both bound the memory.
 MOST_NODE_NUMBERS, MOST_PROBE_NUMBERS = 1e6, 2e7
 # Nodes closer than this many times the noise would dominate each other by chance.
 NOISE_SPACING = 10
 # With more variables than this, differences may probe a subspace of this many directions.
 MOST_FULLY_PROBED, SUBSPACE = 64, 24
-# Steps of a coarse and of a fine round, and the generations that surround any round.
-COARSE_STEPS, FINE_STEPS, OTHER_GENERATIONS = 20, 12, 4
+# Steps of a coarse round, of a fine one and of mending, and the fewest that are worth starting.
+COARSE_STEPS, FINE_STEPS, MENDING_STEPS, FEWEST_STEPS = 20, 12, 6, 4
+# Generations that a round takes besides its steps: its starts, a restoring step, and its links.
+OTHER_GENERATIONS = 3
+# The most that a round takes of the budget that is left. The first is a trial: on a rugged
+# landscape it achieves little, and scouting needs the rest.
+FIRST_SHARE, MIDDLE_SHARE, LAST_SHARE = 0.2, 0.45, 0.92
+# Mending adds at most this share of the nodes.
+MENDING_SHARE = 0.15
+# A round was rough if more than this share of its nodes did not settle, or fewer were linked.
+ROUGH_SHARE = 0.4
 
 
 @dataclass(frozen=True)
 class RoundSize:
     nodes: int
-    #: Extra rows that start from random points.
+    #: Extra rows that start elsewhere.
     restarts: int
     steps: int
     #: The most rows that the descent may take.
     rows: float
-    in_subspace: bool
+    in_subspace: bool = False
 
 
 @dataclass
@@ -40,21 +53,22 @@ class Schedule:
     domain: Domain
     nodes: int = 0
     n_rounds: int = 0
+    last_round: int = MOST_ROUNDS
     steps_per_node: float = 10.0
-    unsettled: float = 1.0
+    #: Whether the last round failed to make a smooth front, so that scouting may do better.
+    rough: bool = True
+    #: Whether descents to one goal have ended in different optima.
+    multimodal: bool = False
     #: Raised when a finished run is extended, so that it has something left to do.
-    fineness: float = 1.0
+    fineness: int = 1
 
     @property
     def ladder(self) -> tuple[int, float, int]:
         m = self.domain.n_obj
         per_objective, growth, last = MANY_OBJECTIVES_LADDER
         first, growth, last = LADDERS.get(m, (per_objective * m, growth, last))
-        return first, growth, int(max(first, min(last * self.fineness, self._most_nodes)))
-
-    @property
-    def _most_nodes(self) -> float:
-        return MOST_NODE_NUMBERS / self.domain.n_var
+        last = min(last * self.fineness, int(MOST_NODE_NUMBERS / self.domain.n_var))
+        return min(first, max(last, 2 * m)), growth, max(last, 2 * m)
 
     @property
     def links_per_node(self) -> float:
@@ -66,58 +80,77 @@ class Schedule:
         per_side = 1 / (NOISE_SPACING * float(noise.max()) + 1e-9)
         return int(max(first, min(last, per_side ** min(self.domain.n_obj - 1, 3))))
 
+    def extend(self) -> None:
+        self.last_round = self.n_rounds + MOST_ROUNDS
+        if self.nodes >= self.ladder[2]:
+            self.fineness = min(2 * self.fineness, 8)
+
     def next_round(
         self, budget: Budget, probes: int, noise: Floats, shaken: bool
     ) -> RoundSize | None:
         """The next round, or None if there is no use or no room for one.
 
-        A front that was `shaken`, by scouting or by a new scale, is not yet worth refining.
+        A front that is rough, or was `shaken` by scouting or a new scale, is not worth refining.
         """
         (first, growth, _), full, n = self.ladder, self.full(noise), self.domain.n_var
-        if budget.generations < OTHER_GENERATIONS + 1 or (self.nodes >= full and not shaken):
+        if budget.generations < OTHER_GENERATIONS or (self.nodes >= full and not shaken):
             return None
-        coarse = shaken or self.unsettled > 0.5
-        wanted = min(full, self.nodes * (1.3 if coarse else growth)) if self.n_rounds else first
-        size = self._fit(budget, 1 + probes * n, wanted, full, False)
-        if probes and n > MOST_FULLY_PROBED:
-            room = MOST_PROBE_NUMBERS / (probes * n * n) - 2 * self.domain.n_obj
-            if (
-                size is not None
-                and room >= 1
-                and (not self.n_rounds or min(size.nodes, room) >= wanted)
-            ):
-                return self._fit(budget, 1 + probes * n, min(wanted, room), min(full, room), False)
-            return self._fit(budget, 2 + SUBSPACE, wanted, full, True)
-        return size
+        if budget.may_stop and self.n_rounds >= self.last_round:
+            return None
+        growth = SLOW_GROWTH if shaken else math.sqrt(growth) if self.rough else growth
+        wanted = min(full, self.nodes * growth) if self.n_rounds else first
+        if budget.may_stop and self.n_rounds == self.last_round - 1:
+            wanted = full
+        if not probes or n <= MOST_FULLY_PROBED:
+            return self._fit(budget, 1 + probes * n, wanted, full)
+        room = MOST_PROBE_NUMBERS / (probes * n * n) - 2 * self.domain.n_obj
+        size = self._fit(budget, 1 + probes * n, min(wanted, room), min(full, room))
+        if size is not None and room >= 1 and (not self.n_rounds or size.nodes >= int(wanted)):
+            return size
+        size = self._fit(budget, 2 + SUBSPACE, wanted, full)
+        return size and replace(size, in_subspace=True)
 
-    def _fit(
-        self, budget: Budget, price: float, wanted: float, full: float, in_subspace: bool
-    ) -> RoundSize | None:
-        m = self.domain.n_obj
-        corners = m if m == 2 else 2 * m
+    def _fit(self, budget: Budget, price: float, wanted: float, full: float) -> RoundSize | None:
+        """A round of about `wanted` nodes; if no other would fit after it, as many as do fit."""
+        m, corners = self.domain.n_obj, len(corner_masks(self.domain.n_obj))
         affordable = budget.rows / (price * self.steps_per_node + self.links_per_node) - corners
-        hurried = budget.generations < 2.5 * FINE_STEPS
+        last = budget.generations < 2.5 * FINE_STEPS
         if self.n_rounds:
-            last = hurried or affordable < 2.5 * wanted
-            nodes, restarts = min(full, affordable) if last else wanted, 0
-            if nodes < 0.8 * self.nodes:
+            last |= affordable < 2.5 * wanted
+            nodes, share = (min(full, affordable), LAST_SHARE) if last else (wanted, MIDDLE_SHARE)
+            if nodes < 0.8 * self.nodes or nodes < 1:
                 return None
         else:
-            if budget.rows < 5 * price * (corners + 1):
+            if budget.rows < (FEWEST_STEPS + 1) * price * (corners + 1):
                 return None
-            last = hurried
-            nodes = max(1, min(full if last else wanted, (1 if last else 0.3) * affordable - m))
-            restarts = m + int(nodes) * (affordable > 10 * nodes and not last)
-            restarts *= affordable > 2 * m
-        steps = COARSE_STEPS if nodes < 0.4 * self.ladder[2] else FINE_STEPS
-        generations = (budget.generations - OTHER_GENERATIONS) * (1 if last else 0.4)
-        rows = (budget.rows - nodes * self.links_per_node) * (1 if last else 0.45)
-        rows = max(rows, 4 * price * corners * (not self.n_rounds))
-        return RoundSize(
-            int(nodes), restarts, int(np.clip(generations, 1, steps)), rows, in_subspace
-        )
+            share = LAST_SHARE if last else FIRST_SHARE
+            nodes = max(1, min(full if last else wanted, share * affordable - m))
+        coarse = nodes < 0.4 * self.ladder[2] or not self.n_rounds
+        # Every corner is tried from a second start, and where rows are plenty so is every node.
+        restarts = m + int(nodes) * (affordable > 10 * nodes and not last)
+        restarts *= coarse and (self.rough or self.multimodal) and affordable > 2 * m
+        steps = (budget.generations - OTHER_GENERATIONS) * (1 if last else MIDDLE_SHARE)
+        steps = min(steps, COARSE_STEPS if coarse else FINE_STEPS)
+        rows = share * (budget.rows - nodes * self.links_per_node)
+        if not self.n_rounds:
+            rows = max(rows, FEWEST_STEPS * price * (corners + nodes + restarts))
+        return RoundSize(int(nodes), restarts, max(1, int(steps)), rows)
 
-    def record(self, size: RoundSize, steps_per_node: float, unsettled: float) -> None:
-        self.nodes, self.n_rounds, self.unsettled = size.nodes, self.n_rounds + 1, unsettled
+    def mending(self, budget: Budget, probes: int, like: RoundSize) -> RoundSize | None:
+        """A pass of mending that probes as the round `like` did, if there is room for one."""
+        price = 1 + probes * (1 + SUBSPACE if like.in_subspace else self.domain.n_var)
+        affordable = budget.rows / (price * FEWEST_STEPS + 2 * self.links_per_node)
+        nodes = int(min(MENDING_SHARE * self.nodes, affordable))
+        if nodes < 2 or budget.generations < MENDING_STEPS + 2 * OTHER_GENERATIONS:
+            return None
+        rows = budget.rows - 2 * nodes * self.links_per_node
+        return RoundSize(nodes, 0, MENDING_STEPS, rows, like.in_subspace)
+
+    def record(self, size: RoundSize, steps: float, unsettled: float, other_optima: bool) -> None:
+        self.nodes, self.n_rounds = size.nodes, self.n_rounds + 1
+        self.rough, self.multimodal = unsettled > ROUGH_SHARE, self.multimodal or other_optima
         # Starts get better as the nodes get denser.
-        self.steps_per_node = max(2.0, 0.7 * steps_per_node)
+        self.steps_per_node = max(2.0, 0.7 * steps)
+
+    def record_links(self, linked_nodes: int) -> None:
+        self.rough |= linked_nodes < ROUGH_SHARE * self.nodes

@@ -1,76 +1,90 @@
-"""A population search on whole arrays. It finds the basins and pieces that descent then refines."""
+"""The population search between rounds. It finds the basins and pieces that descent refines."""
 
-import moocore
 import numpy as np
 
-from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.arrays import Floats
 from pymoo_psl.exchange import Domain
 from pymoo_psl.training.archive import Archive, Points
+from pymoo_psl.training.budget import Budget
+from pymoo_psl.training.evolution import offspring, random_rows, survivors
 
-# Distribution indices of simulated binary crossover and polynomial mutation (Deb and Agrawal).
-CROSSOVER_INDEX, MUTATION_INDEX = 15, 20
-# The share of children made by a difference of members, which follows valleys that are slanted.
-DIFFERENTIAL_SHARE = 0.2
-
-
-def random_rows(k: int, domain: Domain, rng: np.random.Generator) -> Floats:
-    """A Latin hypercube in the box. Variables without two bounds get sizes from 0.01 to 100."""
-    Z = (
-        rng.permuted(np.tile(np.arange(k)[:, None], domain.n_var), axis=0)
-        + rng.random((k, domain.n_var))
-    ) / k
-    if (unbounded := np.isinf(domain.upper - domain.lower)).any():
-        free = rng.standard_normal(Z.shape) * 10 ** rng.uniform(-2, 2, (k, 1))
-        free = np.where(
-            domain.lower == 0, np.abs(free), np.where(domain.upper == 0, -np.abs(free), free)
-        )
-        Z = np.where(unbounded, free, Z)
-    return Z
+POPULATION, LEAST_POPULATION = 50, 16
+# A small budget gets a smaller population, so that it lasts for this many generations.
+LEAST_GENERATIONS = 60
+# The following are counted in populations' worth of children. Scouting is judged after each burst.
+BURST = 16
+# Once it has beaten a descent, it goes on until this many have brought no news.
+PATIENCE = 140
+# The longest spell between two rounds, unless a fixed budget has no other use.
+LONGEST_SPELL = 400
+# The most that the first spell and a later one take of the budget that is left.
+FIRST_SHARE, LATER_SHARE = 0.1, 0.75
 
 
-def offspring(parents: Floats, k: int, domain: Domain, rng: np.random.Generator) -> Floats:
-    """`k` children of `parents`, which are ordered from best to worst."""
-    n = domain.n_var
-    picks = rng.integers(len(parents), size=(5, k))
-    first, second = parents[np.minimum(picks[0], picks[1])], parents[np.minimum(picks[2], picks[3])]
-    # Half of the variables stay. The others land near one parent or the other.
-    u = rng.random((2, k, n), dtype=np.float32)
-    spread = np.where(u[0] < 0.5, 2 * u[0], 0.5 / (1 - u[0])) ** np.float32(
-        1 / (CROSSOVER_INDEX + 1)
-    )
-    share = np.where(u[1] < 0.5, 0, 0.5 + np.where(u[1] < 0.75, spread, -spread) / 2)
-    Z = first + share * (second - first)
-    moved = int(DIFFERENTIAL_SHARE * k)
-    Z[:moved] = first[:moved] + 0.5 * (second[:moved] - parents[picks[4, :moved]])
+class Scout:
+    """Breeds in *spells*, each of one or more *bursts*, each of several *broods* (batches)."""
 
-    child, variable = rng.integers(k, size=k), rng.integers(n, size=k)
-    side = rng.uniform(-1, 1, k)
-    jump = np.sign(side) * (1 - np.abs(side) ** (1 / (MUTATION_INDEX + 1)))
-    Z[child, variable] += jump * np.maximum(np.abs(Z[child, variable]), 1)
-    return np.minimum(np.maximum(Z, domain.lower), domain.upper)
+    def __init__(self, domain: Domain, rng: np.random.Generator) -> None:
+        self.domain, self.rng = domain, rng
+        self.population, self.size = Points.none(domain), LEAST_POPULATION
+        #: Children that may still be bred without news.
+        self.patience = 0
+        self.spell = Budget(0, 0)
+        self.brood = self.broods_left = 0
 
+    def resize(self, all_rows: float) -> None:
+        most = min(all_rows / LEAST_GENERATIONS, self.domain.most_rows / 10)
+        self.size = int(np.clip(most, LEAST_POPULATION, POPULATION))
 
-def survivors(points: Points, size: int, archive: Archive) -> Points:
-    """The `size` best, in order: feasible rows by rank and crowding, then by violation."""
-    feasible = points.feasible
-    rows = np.flatnonzero(feasible)
-    if len(rows) > 1:
-        rows = rows[_by_rank_and_crowding(archive.scale.tilted(points.F[rows]), size)]
-    if len(rows) < size:
-        others = np.flatnonzero(~feasible & points.evaluated)
-        rows = np.concatenate([rows, others[np.argsort(archive.violation(points[others]))]])
-    return points[rows[:size]]
+    def first_rows(self, starts: Floats) -> Floats:
+        """The user's `starts` and a random population, which stays near them where no box says
+        what near is."""
+        Z = random_rows(self.size, self.domain, self.rng)
+        if len(starts):
+            unbounded = np.isinf(self.domain.upper - self.domain.lower)
+            Z[::2] += unbounded * starts[self.rng.integers(len(starts), size=len(Z[::2]))]
+        return np.concatenate([starts, Z.clip(self.domain.lower, self.domain.upper)])
 
+    def start_spell(self, budget: Budget, first: bool, to_the_end: bool) -> None:
+        share, longest = (FIRST_SHARE, BURST) if first else (LATER_SHARE, LONGEST_SPELL)
+        rows = min(share * budget.rows, longest * POPULATION)
+        self.spell = Budget() if to_the_end else Budget(rows, share * budget.generations)
 
-def _by_rank_and_crowding(F: Floats, size: int) -> Indices:
-    rank = moocore.pareto_rank(F)
-    last = np.partition(rank, size - 1)[size - 1] if len(F) > size else rank.max()
-    ahead, tied = np.flatnonzero(rank < last), np.flatnonzero(rank == last)
-    columns = F[tied].T
-    order = columns.argsort(1)
-    each = np.arange(len(columns))[:, None]
-    values, gaps = columns[each, order], np.full(columns.shape, np.inf)
-    gaps[each, order[:, 1:-1]] = (values[:, 2:] - values[:, :-2]) / (
-        values[:, -1:] - values[:, :1] + 1e-300
-    )
-    return np.concatenate([ahead[rank[ahead].argsort()], tied[(-gaps.sum(0)).argsort()]])
+    def start_burst(self, nodes: Points, archive: Archive, calm: bool, budget: Budget) -> None:
+        """Around a `calm`, converged front, children need no selection in between, so they come in
+        a few large broods."""
+        if len(nodes):
+            self.select(nodes[self.rng.permutation(len(nodes))[: 3 * self.size]], archive)
+        self.brood, self.broods_left = self.size, BURST
+        if calm and self.spell.rows < np.inf:
+            self.brood, self.broods_left = int(min(BURST * self.size / 2, 0.02 * budget.rows + 1)), 2
+        elif calm and budget.generations == np.inf:
+            self.brood = int(min(2 * BURST * self.size, self.domain.most_rows))
+
+    def can_breed(self, budget: Budget) -> bool:
+        return budget.affords(1) and self.spell.affords(1)
+
+    def next_brood(self, budget: Budget) -> Floats | None:
+        """The burst's next children, or None at its end."""
+        if not (self.broods_left and self.can_breed(budget)):
+            return None
+        k = int(min(self.brood, budget.rows, self.spell.rows))
+        self.spell = Budget(self.spell.rows - k, self.spell.generations - 1)
+        self.broods_left, self.patience = self.broods_left - 1, self.patience - k
+        return self.children(k)
+
+    def children(self, k: int) -> Floats:
+        return offspring(self.population.Z, k, self.domain, self.rng)
+
+    def restarts(self, k: int, with_children: bool) -> Floats:
+        """Second starts for descent: random points, or also children, for the basins nearby."""
+        Z = random_rows(k, self.domain, self.rng)
+        if with_children and k > 1:
+            Z[1::2] = self.children(k // 2)
+        return Z
+
+    def select(self, points: Points, archive: Archive) -> None:
+        self.population = survivors(self.population.joined(points), self.size, archive)
+
+    def encourage(self, share: float = 1.0) -> None:
+        self.patience = max(self.patience, int(share * PATIENCE * self.size))
