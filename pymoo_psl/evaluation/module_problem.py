@@ -57,8 +57,8 @@ class ModuleProblem(TorchProblem):
         #: False once `torch.vmap` has refused the losses; models then run one after another.
         self.vectorised = True
         self._held_as = start.device, start.dtype
-        settings = {"noisy": True, "dtype": start.dtype, "device": start.device} | kwargs
-        super().__init__(self._batched, len(start), n_obj, **settings)
+        defaults: dict[str, Any] = {"noisy": True, "dtype": start.dtype, "device": start.device}
+        super().__init__(self._batched, len(start), n_obj, **defaults | kwargs)
 
     def module(self, x: ArrayLike) -> nn.Module:
         """A new module with the parameters `x`, such as ``pareto_set.predict(weights)``.

@@ -14,7 +14,8 @@ from pymoo_psl.training.recipe import Gram, Recipe, even_weights
 HIDDEN_WIDTHS = (64, 64, 64)
 BATCH, STEPS, EPO_STEPS = 256, 1000, 100
 # The hypervolume losses are powers and divide by the direction, so they are steeper than the rest.
-RATES, OTHER_RATE = {HV1: 0.02, HV2: 0.04}, 0.2
+# EPO often follows one objective's whole gradient, where the others weigh it by a direction.
+RATES, OTHER_RATE = {HV1: 0.02, HV2: 0.02, EPO: 0.1}, 0.2
 # As in the authors' code, since the hypervolume losses divide by a direction's entries.
 DIRECTION_LIMITS = (0.01, 0.99)
 
@@ -31,10 +32,14 @@ class PaperRecipe(Recipe):
         widths = [domain.n_obj - 1, *HIDDEN_WIDTHS, domain.n_var]
         boxed = np.isfinite(domain.upper - domain.lower).all()
         activations = ["relu"] * len(HIDDEN_WIDTHS) + ["sigmoid" if boxed else "linear"]
-        return [
+        first, *others = [
             _random_layer(n_in, n_out, activation, rng)
             for n_in, n_out, activation in zip(widths[:-1], widths[1:], activations, strict=True)
         ]
+        # Each first unit bends inside the range of the angles. Otherwise all directions share
+        # nearly the same features, and the majority drags the rest into the sigmoid's flat tails.
+        bends = rng.uniform(0, np.pi / 2, first.weight.shape)
+        return [first._replace(bias=-(first.weight * bends).sum(0)), *others]
 
     def optimiser(self, task: Task) -> SGD:
         return SGD(self.rate or RATES.get(type(task.scalarization), OTHER_RATE))
