@@ -1,0 +1,43 @@
+"""The paper's Table 2: five scalarizations on nine problems, with its settings and the defaults."""
+
+import csv
+
+import numpy as np
+from _paper import METHODS, Case, parser_for, scores, started
+
+from pymoo_psl import PSLAlgorithm
+from pymoo_psl.problems import PROBLEMS
+
+COLUMNS = ("problem", "method", "settings", "HV", "Range", "Sparsity", "seconds")
+
+
+def measure(case: Case, method: str, settings: str, seed: int, quick: bool) -> list[float]:
+    if settings == "paper":
+        learned, seconds = case.learn(PSLAlgorithm.paper(method), seed, quick)
+        return [*scores(case.at_even_angles(learned)), seconds]
+    learned, seconds = case.learn(PSLAlgorithm(method), seed, quick)
+    return [*scores(case.at_even_weights(learned)), seconds]
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--seeds", type=int, default=5, help="how many runs to average")
+    options = started(parser)
+    names = ["zdt1"] if options.quick else PROBLEMS
+    seeds = range(1, 2 if options.quick else options.seeds + 1)
+    with (options.out / "paper_table2.csv").open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(COLUMNS)
+        print(*(f"{column:>9}" for column in COLUMNS))
+        for name in names:
+            case = Case.named(name)
+            for settings in ("paper", "defaults"):
+                for method in METHODS:
+                    runs = [measure(case, method, settings, seed, options.quick) for seed in seeds]
+                    row = name, method, settings, *(f"{x:.3f}" for x in np.mean(runs, axis=0))
+                    table.writerow(row)
+                    print(*(f"{cell:>9}" for cell in row), flush=True)
+
+
+if __name__ == "__main__":
+    main()
