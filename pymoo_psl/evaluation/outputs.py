@@ -32,6 +32,11 @@ def unstacked(Y: Floats, n_obj: int, n_ieq: int, n_eq: int) -> tuple[Floats, Flo
     return F, G, (above - below) / 2
 
 
+def violation(G: Floats, H: Floats) -> Floats:
+    """pymoo's CV."""
+    return np.maximum(G, 0).sum(1) + np.maximum(np.abs(H) - EQUALITY_TOLERANCE, 0).sum(1)
+
+
 def constraint_room(n_ieq: int, n_eq: int, limits: Floats) -> Floats:
     """How far inside each stacked constraint a solution can be."""
     counts = n_ieq, 2 * n_eq, np.isfinite(limits).sum()

@@ -12,6 +12,14 @@ MOST_FARTHEST_POINTS = 4000
 OVERSAMPLING = 6
 
 
+_KEY_FACTORS = np.random.default_rng(0).integers(2**62, size=256) * 2 + 1
+
+
+def row_keys(rows: Indices) -> Indices:
+    """One integer for each row of integers; different rows all but surely get different ones."""
+    return rows @ _KEY_FACTORS[: rows.shape[1]]
+
+
 def farthest_points(F: Floats, n: int) -> Indices:
     """Up to `n` distinct rows: each column's least, then always the farthest from those chosen."""
     columns = np.ascontiguousarray(F.T)
@@ -34,12 +42,11 @@ def lattice_cells(positions: Floats, n: int) -> tuple[Floats, Indices, float]:
     are fewer than `n` cells only if there are fewer distinct positions.
     """
     n_obj = positions.shape[1]
-    hashing = np.random.default_rng(0).integers(1, 2**62, n_obj)
     spacing = max(float(np.ptp(positions, axis=0).max()), 1e-9) * n ** (-1 / (n_obj - 1))
     too_coarse, too_fine = np.inf, 0.0
     for _ in range(16):
         cells = _nearest_lattice_points(positions / spacing)
-        rows = np.unique(cells.astype(np.int64) @ hashing, return_index=True)[1]
+        rows = np.unique(row_keys(cells.astype(np.int64)), return_index=True)[1]
         if len(rows) >= n or not too_fine:
             best = cells[rows] * spacing, rows, float(spacing)
         if n <= len(rows) <= 1.02 * n + 2 or len(rows) == len(positions) <= n:
@@ -103,8 +110,11 @@ def even_positions(mesh: Mesh, F: Floats, n: int) -> Floats:
         if n <= MOST_FARTHEST_POINTS:
             chosen = positions_of(candidates[farthest_points(candidates, n)])
         else:
-            centres = _trimmed(lattice_cells(positions_of(candidates), n)[0], n)
-            chosen = mesh.features(centres) @ mesh.positions
+            # A lattice would miss the tips and corners, which the nodes mark exactly.
+            nodes = mesh.positions if n >= 2 * len(F) else mesh.positions[np.unique(F.argmin(0))]
+            n_cells = n - len(nodes)
+            centres = _trimmed(lattice_cells(positions_of(candidates), n_cells)[0], n_cells)
+            chosen = np.concatenate([nodes, mesh.features(centres) @ mesh.positions])
     return np.resize(chosen, (n, F.shape[1]))
 
 

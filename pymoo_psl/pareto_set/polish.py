@@ -71,7 +71,7 @@ class Polisher:
         k = min(len(X), int(MOST_PROBE_NUMBERS / (domain.n_var * (20 + probes * domain.n_var))))
         if not (self.descends and k):
             return self.evaluated(X[:1])[:0]
-        margins = np.tile(np.where(np.isinf(domain.room), 0, 0.9 * domain.room), (k, 1))
+        margins = domain.margins(np.zeros((k, len(domain.room))))
         goals = Goals(HV1(), directions[:k], corners[:k], margins)
         starts = np.clip(self.space.to_unit(X[:k]), domain.lower, domain.upper)
         descent = Descent(starts, goals, domain, self.scale, STEPS, np.full(k, TOLERANCE), SLACK)

@@ -108,7 +108,11 @@ class Solutions:
 def evaluated_population(X: Floats, F: Floats, G: Floats, H: Floats) -> "Population":
     from pymoo.core.population import Population
 
-    population = Population.new(X=X, F=F, G=G, H=H)
-    for individual in population:
-        individual.evaluated.update("FGH")
+    from pymoo_psl.evaluation.outputs import violation
+
+    # pymoo would work the violation out row by row, which takes longer than a small run.
+    population = Population.empty(len(X))
+    for one, *values in zip(population, X.copy(), F, G, H, violation(G, H)[:, None], strict=True):
+        one.X, one.F, one.G, one.H, one.CV = values
+        one.evaluated.update("FGH")
     return population

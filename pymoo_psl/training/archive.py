@@ -10,7 +10,7 @@ import numpy as np
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.exchange import Domain
 from pymoo_psl.model.network import has_range
-from pymoo_psl.model.spread import lattice_cells
+from pymoo_psl.model.spread import lattice_cells, row_keys
 from pymoo_psl.model.weights import positions_of
 
 # Every objective counts this much of the others. Nobody gives up a whole range of one objective
@@ -18,6 +18,12 @@ from pymoo_psl.model.weights import positions_of
 TILT = 3e-4
 # A share of the range that is not worth replacing a node and its links for.
 NEGLIGIBLE = 1e-6
+# Rows that make a scale trustworthy.
+ENOUGH_FOR_A_SCALE = 50
+# Extremes that differ by less than this share of the box, the search's precision, are one point.
+ONE_POINT = 1e-6
+# An exact floor is not worth more than this many ranges of another objective.
+FARTHEST_FLOOR = 3
 # The archive is thinned beyond this many rows.
 MOST_ROWS = 12_000
 
@@ -38,7 +44,10 @@ class Points:
         return len(self.Z)
 
     def __getitem__(self, rows: Indices | Mask | slice) -> "Points":
-        return Points(self.Z[rows], self.Y[rows], self.n_obj)
+        if isinstance(rows, slice):
+            return Points(self.Z[rows], self.Y[rows], self.n_obj)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows  # `take` is quicker
+        return Points(self.Z.take(rows, axis=0), self.Y.take(rows, axis=0), self.n_obj)
 
     def joined(self, *others: "Points") -> "Points":
         parts = (self, *others)
@@ -89,9 +98,17 @@ def non_dominated(F: Floats, keep_equals: bool = False) -> Mask:
 
 def among(points: Points, others: Points) -> Mask:
     """Which points have exactly the objectives of one of the others."""
-    hashing = np.random.default_rng(0).integers(1, 2**62, points.n_obj) | 1
-    ours, theirs = (np.ascontiguousarray(p.F).view(np.int64) @ hashing for p in (points, others))
-    return np.isin(ours, theirs)
+    ours, theirs = (row_keys(np.ascontiguousarray(p.F).view(np.int64)) for p in (points, others))
+    if len(ours) < len(theirs):  # sort the shorter
+        theirs = theirs[_is_in(theirs, ours)]
+    return _is_in(ours, theirs)
+
+
+def _is_in(keys: Indices, others: Indices) -> Mask:
+    if not len(others):
+        return np.zeros(len(keys), dtype=bool)
+    others = np.sort(others)
+    return others.take(others.searchsorted(keys), mode="clip") == keys
 
 
 def volume(F: Floats) -> float:
@@ -130,7 +147,9 @@ class Archive:
         self._new: list[Points] = []
 
     def add(self, points: Points) -> None:
-        if not len(points := points[points.evaluated]):
+        if not points.evaluated.all():
+            points = points[points.evaluated]
+        if not len(points):
             return
         self._new = [*self._new, points]
         if not len(self.spread):
@@ -179,18 +198,17 @@ class Archive:
             pool = self.closest.joined(pool)
             self.closest = pool[self.violation(pool).argmin(keepdims=True)]
             return
-        rows = np.flatnonzero(feasible)
-        F = pool.F[rows]
-        on_plateau = np.count_nonzero(F == F.min(0), axis=0) > 1
-        rows = rows[non_dominated(F)]
-        F = pool.F[rows]
-        kept = self._rescale(F, pool.Z[rows])
-        extremes = self._extremes(F, kept, on_plateau)
+        pool = pool if feasible.all() else pool[feasible]
+        columns = np.ascontiguousarray(pool.F.T)  # reducing along rows is many times slower
+        kept = self._rescale(pool, columns)
+        extremes = self._extremes(pool.F, columns, kept)
         most = min(MOST_ROWS, self.domain.most_rows)
         if len(kept) > most:
-            kept = kept[lattice_cells(self.scale.positions(F[kept]), 3 * most // 4)[1]]
-        kept = np.union1d(kept, extremes)
-        self.best, self.extremes = pool[rows[kept]], np.searchsorted(kept, extremes)
+            kept = kept[lattice_cells(self.scale.positions(pool.F[kept]), 2 * most // 3)[1]]
+        chosen = np.zeros(len(pool), dtype=bool)
+        chosen[kept] = chosen[extremes] = True
+        kept = np.flatnonzero(chosen)
+        self.best, self.extremes = pool[kept], kept.searchsorted(extremes)
         self._use_given_scale()
 
     def _use_given_scale(self) -> None:
@@ -200,25 +218,35 @@ class Archive:
             high = self.scale.ideal + self.scale.range if nadir is None else nadir
             self.scale = Scale(low, np.where(high > low, high - low, self.scale.range))
 
-    def _rescale(self, F: Floats, Z: Floats) -> Indices:
-        """Drop outliers and measure the scale in turn, as each depends on the other."""
-        kept = np.arange(len(F))
+    def _rescale(self, pool: Points, columns: Floats) -> Indices:
+        """The non-dominated rows. Dropping outliers and measuring the scale depend on each other,
+        so they take turns, from the last scale if that came from enough of a front."""
+        F = pool.F
+        tilted = len(self.best) >= ENOUGH_FOR_A_SCALE
+        kept = np.flatnonzero(non_dominated(self.scale.tilted(F) if tilted else F))
         for _ in range(8):
-            low, high = F[kept].min(0), F[kept].max(0)
-            # Solutions that differ by no more than the search's precision are one point.
-            if np.ptp(Z[kept], axis=0).max() < 1e-6:
+            remaining = columns.take(kept, axis=1)
+            low, high = remaining.min(1), remaining.max(1)
+            if np.ptp(pool.Z[kept[remaining.argmin(1)]], axis=0).max() < ONE_POINT:
                 self.scale = Scale(low, self.scale.range)
                 return kept[self.scale(F[kept]).sum(1).argmin(keepdims=True)]
-            self.scale = Scale(low, np.where(has_range(low, high), high - low, self.scale.range))
-            kept = kept[non_dominated(self.scale.tilted(F[kept]))]
-            if (np.ptp(F[kept], axis=0) >= 0.99 * (high - low)).all():
+            size = np.where(has_range(low, high), high - low, self.scale.range)
+            stable = tilted and (size >= 0.9 * self.scale.range).all()
+            self.scale, tilted = Scale(low, size), True
+            if stable:
                 break
+            kept = kept[non_dominated(self.scale.tilted(F[kept]))]
         return kept
 
-    def _extremes(self, F: Floats, kept: Indices, on_plateau: Mask) -> Indices:
+    def _extremes(self, F: Floats, columns: Floats, kept: Indices) -> Indices:
         """Each objective's best row. A floor that several rows reach, such as a violation of zero,
         is worth reaching exactly, even for less gain than the tilt asks."""
-        scaled = self.scale(F)
-        exact = np.where(F == F.min(0), scaled.sum(1)[:, None], np.inf).argmin(0)
-        worthwhile = on_plateau & (scaled[exact].max(1) < 3) & (len(kept) > 1)
-        return np.where(worthwhile, exact, kept[F[kept].argmin(0)])
+        extremes = kept[columns.take(kept, axis=1).argmin(1)]
+        for objective, column in enumerate(columns if len(kept) > 1 else ()):
+            floor = np.flatnonzero(column == column.min())
+            scaled = self.scale(F[floor])
+            best = scaled.sum(1).argmin()
+            shared = len(floor) > 1 or column[floor[0]] == 0
+            if shared and scaled[best].max() < FARTHEST_FLOOR:
+                extremes[objective] = floor[best]
+        return extremes

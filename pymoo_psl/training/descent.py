@@ -17,6 +17,8 @@ from pymoo_psl.training.step import Step, Tangents, dot, solve
 
 # The first step's length, in box widths.
 FIRST_STEP = 0.2
+# Where the loss is flatter than this per box width, the first step is shorter.
+LEAST_SLOPE = 1e-6
 # A step is credited with between these multiples of the curvature that was assumed for it. The
 # first is Powell's damping: steps grow fivefold where the loss is flat. The second keeps a step
 # that overshoots into a singularity from stalling the row.
@@ -156,7 +158,9 @@ class Descent:
                 y_beside = np.einsum("ko,kon->kn", prices, new.J - beside.J)
                 crossed = at_kink & (dot(y_beside, y_beside) < dot(y, y))
                 replaced &= crossed | ~at_kink
-                assumed *= ~crossed
+                within = np.where(crossed[:, None], new.Z - beside.Z, s)
+                assumed *= dot(within, within) / dot(s, s).clip(1e-300)
+                s, y = within, np.where(crossed[:, None], y_beside, y)
             # The predicted gain is only a guess until a step across the front has met about the
             # curvature that it expected.
             self.trusted[rows] = (step.promise[at] < self.slack) & (dot(s, y) > 0.5 * assumed)
@@ -225,12 +229,15 @@ class Descent:
             (len(self.radius), 2 * heights.shape[1] + len(self.domain.room))
         )
         self.multipliers[self.moving, : heights.shape[1]] = shares
-        steepest = dot(shares, np.abs(slopes @ here.J[:, : self.domain.n_obj]).max(2))
-        self.curvature.reset(self.moving, FIRST_STEP / steepest.clip(1e-12))
+        steepest = dot(shares, np.abs(slopes @ self._unblocked(here)).max(2))
+        self.curvature.reset(self.moving, FIRST_STEP / steepest.clip(LEAST_SLOPE))
+
+    def _unblocked(self, here: Tangents) -> Floats:
+        """The objectives' gradients, without the parts that push against a bound."""
+        J, Z = here.J[:, : self.domain.n_obj], here.Z[:, None]
+        at_lower, at_upper = self.domain.lower + 1e-9 > Z, self.domain.upper - 1e-9 < Z
+        return np.where((at_lower & (J > 0)) | (at_upper & (J < 0)), 0, J)
 
     def _gram(self, here: Tangents) -> Floats:
-        """Products of the objectives' gradients, without the parts that push against a bound."""
-        J, Z = here.J[:, : self.domain.n_obj], here.Z[:, None]
-        blocked = ((Z == self.domain.lower) & (J > 0)) | ((Z == self.domain.upper) & (J < 0))
-        J = np.where(blocked, 0, J)
+        J = self._unblocked(here)
         return J @ J.transpose(0, 2, 1)

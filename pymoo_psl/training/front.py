@@ -6,7 +6,7 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.model.mesh import Mesh, neighbouring_pairs
-from pymoo_psl.model.spread import lattice_cells
+from pymoo_psl.model.spread import lattice_cells, row_keys
 from pymoo_psl.model.weights import positions_of
 from pymoo_psl.training.archive import Archive, Points, Scale, among, non_dominated, volume
 
@@ -20,8 +20,11 @@ LEAST_SEPARATION = 0.125
 # At a seam, the variables change this many times as fast along the front as they usually do.
 SEAM_LEAP = 2.5
 MOST_NODES = 8000
-CLEAR_LEAD = 0.005
-MOST_COMPARISONS = 5e7
+# A node is on an edge if the mean of the unit vectors along its links is this long.
+LEAST_LEAN = 0.25
+# Pruning: the total lead, in ranges, that condemns a point, and the layers of the edge that are
+# tried. Past so many pairs of points and links, a front is too rugged for it to matter.
+CLEAR_LEAD, PRUNING_PASSES, MOST_COMPARISONS = 0.005, 3, 5e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,10 +160,13 @@ class Front:
         both = np.concatenate([old, scale(front.nodes.F)])
         return front, 1 - volume(old) / max(volume(both), 1e-300)
 
-    def completed(self, archive: Archive, spacing: float) -> "Front":
-        """Add every row of the archive that the network does not match, so none is lost."""
+    def completed(self, archive: Archive, spacing: float, seen: Points | None = None) -> "Front":
+        """Add every row of the archive that the network does not match, so none is lost.
+
+        Rows among those `seen` by an earlier call are not looked at again.
+        """
         front, best = self.only(archive.admits(self.nodes)), archive.best
-        rows = np.flatnonzero(~among(best, front.nodes))
+        rows = np.flatnonzero(~among(best, front.nodes.joined(seen) if seen else front.nodes))
         if len(front.nodes):
             rows = rows[front._misses(archive.scale(best.F[rows]), archive.scale, spacing)]
         finest = min(LEAST_SEPARATION * spacing, 2e-4 * (best.n_obj - 1) ** 3)
@@ -195,13 +201,21 @@ class Front:
         With three objectives or more, a point past the front's edge is dominated by only a narrow
         part of it, which seldom holds a node.
         """
-        if self.nodes.n_obj == 2 or not self.holds.any():
-            return self
-        F, holds = scale(self.nodes.F), self.holds.copy()
-        beaten = self._beaten_by_links(np.concatenate([F, self._middles(scale)]), scale, CLEAR_LEAD)
-        holds[holds] = ~beaten[len(F) :]
-        beaten[F.argmin(0)] = False
-        return replace(self, holds=holds).only(~beaten[: len(F)])
+        front, tested = self, np.zeros(len(self.nodes), dtype=bool)
+        for _ in range(PRUNING_PASSES if self.nodes.n_obj > 2 else 0):
+            mesh, F, holds = front.mesh(scale), scale(front.nodes.F), front.holds.copy()
+            lean = np.linalg.norm(mesh.outward, axis=1)
+            on_edge = ((lean > 0.5 * LEAST_LEAN) | (mesh.reach == 0)) & ~tested
+            near_edge = on_edge[front.links].any(1)
+            points = np.concatenate([F[on_edge], front._middles(scale)[near_edge]])
+            beaten = front._beaten_by_links(points, scale, CLEAR_LEAD)
+            if not beaten.any():
+                break
+            kept = np.ones(len(F), dtype=bool)
+            kept[on_edge], kept[F.argmin(0)] = ~beaten[: on_edge.sum()], True
+            holds[np.flatnonzero(holds)[near_edge]] = ~beaten[on_edge.sum() :]
+            front, tested = replace(front, holds=holds).only(kept), (tested | on_edge)[kept]
+        return front
 
     def halved(self) -> "Front":
         """Make a node of each link's middle, which was evaluated anyway."""
@@ -249,8 +263,7 @@ def _reaches_below(start: Floats, end: Floats, bar: Floats) -> Mask:
 def distinct(F: Floats, separation: float) -> Indices:
     """One row from each cell of a grid over scaled objectives: the one with the least sum."""
     order = np.argsort(F @ np.ones(F.shape[1]))
-    hashing = np.random.default_rng(0).integers(1, 2**62, F.shape[1])
-    cells = np.floor(F[order] / separation).astype(np.int64) @ hashing
+    cells = row_keys(np.floor(F[order] / separation).astype(np.int64))
     return order[np.unique(cells, return_index=True)[1]]
 
 

@@ -49,7 +49,6 @@ class LocalTraining(Training):
         self.scouted_gain = self.recent_gain = 0.0
         self.rescaling = 0.0
         self._pushes: tuple[float, ...] = ()
-        self._unseen = False  # whether rows have come since the front was last completed
 
     @property
     def progress(self) -> float:
@@ -130,7 +129,6 @@ class LocalTraining(Training):
         points = Points(request.Z, reply.Y, self.domain.n_obj)
         self.archive.add(points)
         self.scout.select(points, self.archive)
-        self._unseen = True
 
     def _start_scouting(self, budget: Budget) -> None:
         first, self.scouted_gain = not self.schedule.n_rounds, 0.0
@@ -212,7 +210,7 @@ class LocalTraining(Training):
         descent, probes = self._descent, self.conditions.probes
         if (request := descent.ask()) is not None and descent.trial is not None:
             rows = min(budget.rows, self._descend_until - self.rows)
-            if cost(request, probes) + 2 * len(request.Z) > rows:
+            if cost(request, probes) + 2 * len(request.Z) > rows or self._plan.dawdles(descent):
                 descent.wind_up()
                 request = descent.ask()
         if request is not None and budget.affords(cost(request, probes), 2):
@@ -249,7 +247,7 @@ class LocalTraining(Training):
         self._take_news()
         self.scouted_gain = self.recent_gain = 0.0
         worth_mending = self.aimed and self.front.holds.any() and self._next_round(budget) is None
-        self._pushes = MENDING_PUSHES if worth_mending else ()
+        self._pushes = MENDING_PUSHES[: 1 + (self.domain.n_obj == 2)] if worth_mending else ()
         self.stage = self._start_mending
 
     def _start_mending(self, budget: Budget) -> None:
@@ -283,7 +281,7 @@ class LocalTraining(Training):
 
     def _complete(self, budget: Budget) -> Request | None:
         self.archive.update()
-        self.front, self._unseen = self._completed(self.archive), False
+        self.front, self._seen = self._completed(self.archive), self.archive.best
         return self._link(budget, then=self._use_up)
 
     def _use_up(self, budget: Budget) -> Request | None:
@@ -291,8 +289,8 @@ class LocalTraining(Training):
         if budget.affords(1) and not (budget.may_stop or budget.timed):
             Z = self.scout.children(int(min(budget.rows, BURST * self.scout.size)))
             return self._asking("scout", Request(Z), self._scouted)
-        if self._unseen:
-            self.archive.update()
-            self.front = self._completed(self.archive)
+        self.archive.update()
+        if len(self.archive.best):
+            self.front = self.front.completed(self.archive, self.spacing, self._seen)
         self.stage = None
         return None

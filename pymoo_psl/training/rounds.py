@@ -11,7 +11,7 @@ from pymoo_psl.scalarizations import LEAST_WEIGHT, RayScalarization
 from pymoo_psl.training.archive import Points, Scale
 from pymoo_psl.training.base import Task
 from pymoo_psl.training.descent import Descent
-from pymoo_psl.training.front import Front
+from pymoo_psl.training.front import LEAST_LEAN, Front
 from pymoo_psl.training.goals import Goals, corner_masks
 
 # A start is chosen among at most this many known solutions.
@@ -20,10 +20,11 @@ MOST_RIVALS = 128
 OVERSAMPLING = 12
 # The share of a round's directions that may get a second start from across a seam.
 SEAM_SHARE = 0.25
+# A descent ends when, after this many steps (twice as many for second starts), no more than
+# this share of its first starts still move.
+STRAGGLING_STEPS, STRAGGLING_SHARE = 5, 0.01
 # A link cuts across a crease if its middle strays this many times as far as is usual.
 CREASE = 4
-# A node is on an edge if the mean of the unit vectors along its links is this long.
-LEAST_LEAN = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,17 @@ class Round:
     @property
     def slack(self) -> float:
         return 0.05 * self.spacing
+
+    def dawdles(self, descent: Descent) -> bool:
+        """Whether only stragglers are left, which would cost a generation each step."""
+        moving = descent.moving
+        first = moving[self.aims[moving] == moving]
+        steps = descent.n_gradients.max()
+        return (
+            steps >= (STRAGGLING_STEPS if len(first) == len(moving) else 2 * STRAGGLING_STEPS)
+            and len(first) <= STRAGGLING_SHARE * len(self.aims)
+            and not self.goals.corners[first].any()
+        )
 
     def effort(self, descent: Descent) -> tuple[float, float]:
         """The gradients per goal that first starts took, and the share that did not settle."""
@@ -126,10 +138,11 @@ def plan_mending(
     mesh, F, Z = front.mesh(scale), scale(front.nodes.F), front.nodes.Z
     lags = front.lags(scale)
     creased = np.argsort(-lags)[: size // 2]
-    creased = creased[lags[creased] > CREASE * max(np.median(lags), 0.1 * spacing**2)]
+    creased = creased[lags[creased] > CREASE * max(np.median(lags), 0.005 * spacing)]
     one, other = front.links[creased].T
     outward = mesh.outward
     lean = np.linalg.norm(outward, axis=1)
+    lean[F.argmin(0)] = 0  # the corners have been pushed already
     ends = np.argsort(-lean)[: size - len(creased)]
     ends = ends[lean[ends] > LEAST_LEAN]
     beyond = F[ends] + push * spacing * outward[ends] / lean[ends, None]

@@ -1,0 +1,94 @@
+"""Seeded property-based tests of whole runs and of their parts."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import minimize as scipy_minimize
+from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, octant, root
+
+from pymoo_psl.model.weights import positions_for, weights_for
+from pymoo_psl.training.curvature import DenseCurvature, LimitedCurvature
+from pymoo_psl.training.programme import solve_step
+
+seeds = st.integers(0, 10_000)
+
+
+def quick(examples):
+    return settings(derandomize=True, deadline=None, max_examples=examples)
+
+
+@quick(25)
+@given(seeds, st.sampled_from([(root, 0, 1, ROOT), (bowls, -1, 2, BOWLS)]))
+def test_units_and_order_of_objectives_and_variables_do_not_matter(seed, case):
+    (f, low, high, best), rng = case, np.random.default_rng(seed)
+    factor, order = 10 ** rng.uniform(-6, 6, 2), rng.permutation(2)
+    shift = factor * rng.choice([0, -50, 1e4], 2)
+    unit = rng.choice([-1, 1], 5) * 10 ** rng.uniform(-4, 4, 5)
+    origin, shuffle = unit * rng.uniform(-20, 20, 5), rng.permutation(5)
+
+    def original(x):
+        return f(((x - origin) / unit).clip(low, high)[:, shuffle])
+
+    ends = np.sort([origin + low * unit, origin + high * unit], axis=0)
+    problem = Plain(lambda x: list((np.transpose(original(x)) * factor + shift).T[order]), 5, 2, *ends)
+    assert gap(original(answers(learn(problem, seed=seed))), best) < 0.0035
+
+
+@pytest.fixture(scope="module")
+def learned():
+    return learn(Plain(octant(3), 5, 3, 0.1, 0.7), ("n_eval", 4000)).pareto_set
+
+
+@quick(50)
+@given(st.lists(st.floats(0, 1e300), min_size=3, max_size=3).filter(any))
+def test_predictions_are_in_bounds_and_depend_only_on_ratios(learned, weights):
+    x = learned.predict(weights)
+    assert ((x >= 0.1) & (x <= 0.7)).all()
+    np.testing.assert_allclose(learned.predict([np.divide(weights, max(weights))])[0], x)
+
+
+@quick(20)
+@given(st.integers(1, 9000))
+def test_even_weights_are_as_many_as_asked_and_on_the_simplex(learned, n):
+    weights = learned.even_weights(n)
+    assert weights.shape == (n, 3)
+    assert (weights >= 0).all()
+    np.testing.assert_allclose(weights.sum(1), 1)
+
+
+@quick(30)
+@given(seeds, st.integers(2, 10))
+def test_weights_and_positions_are_inverses(seed, n_obj):
+    weights = np.random.default_rng(seed).dirichlet(np.ones(n_obj), 5)
+    np.testing.assert_allclose(weights_for(positions_for(weights)), weights, atol=1e-12)
+
+
+@quick(40)
+@given(seeds, st.integers(1, 4), st.integers(0, 4), st.integers(1, 6))
+def test_the_batched_programme_agrees_with_slsqp(seed, n_planes, n_limits, n):
+    rng = np.random.default_rng(seed)
+    A, c = rng.normal(size=(n_planes + n_limits, n)), -rng.random(n_planes + n_limits)
+    is_plane, wide = np.arange(len(c)) < n_planes, np.full((1, n), 1e3)
+    step = solve_step(A[None], c[None], n_planes, -wide, wide, lambda rows, v: v, np.eye(1, len(c)))
+    expected = scipy_minimize(
+        lambda z: z[-1] + z[:-1] @ z[:-1] / 2,
+        np.zeros(n + 1),
+        method="SLSQP",
+        constraints={"type": "ineq", "fun": lambda z: z[-1] * is_plane - c - A @ z[:-1]},
+        options={"ftol": 1e-14},
+    )
+    np.testing.assert_allclose(step[0][0], expected.x[:-1], atol=1e-5)
+
+
+@quick(20)
+@given(seeds, st.sampled_from([DenseCurvature, LimitedCurvature]))
+def test_curvature_estimates_meet_the_secant_condition(seed, kind):
+    rng, rows, curvature = np.random.default_rng(seed), np.array([0, 2]), kind(3, 5)
+    curvature.reset(np.arange(3), np.ones(3))
+    for _ in range(3):
+        s = rng.normal(size=(2, 5))
+        y = s * rng.uniform(0.5, 2, 5)
+        curvature.update(rows, s, y, np.ones(2))
+        np.testing.assert_allclose(curvature.times(rows, y[:, None])[:, 0], s)
+    np.testing.assert_allclose(curvature.times(np.array([1]), np.eye(5)[None])[0], np.eye(5))
