@@ -207,7 +207,7 @@ class Session:
                 f"The ideal point {ideal.tolist()} {wrong} {best.tolist()}. "
                 "Pass values no larger than those, or leave `ideal` out."
             )
-        if nadir is not None and (nadir < best).any():
+        if nadir is not None and (nadir < best - IDEAL_TOLERANCE * network.scale).any():
             raise ValueError(
                 f"The nadir point {nadir.tolist()} {wrong} {best.tolist()}. "
                 "Pass the front's worst values, or leave `nadir` out."

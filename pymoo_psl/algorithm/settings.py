@@ -1,7 +1,7 @@
 """The user's settings, checked against the problem."""
 
 import difflib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Sized
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -47,6 +47,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         as_scalarization(self.scalarization)
+        if isinstance(self.sampling, Sized) and len(self.sampling) > MOST_STARTS:
+            raise ValueError(
+                f"`sampling` has {len(self.sampling):,} rows, past the limit of {MOST_STARTS:,}."
+            )
         if self.gradients not in routes.CHOICES:
             raise ValueError(
                 f"Unknown gradient route {self.gradients!r}. "
@@ -93,10 +97,6 @@ class Settings:
             return np.empty((0, problem.n_var))
         if isinstance(sampling, Sampling):
             sampling = sampling.do(problem, SAMPLED_STARTS, random_state=rng)
-        if len(sampling) > MOST_STARTS:
-            raise ValueError(
-                f"`sampling` has {len(sampling):,} rows, past the limit of {MOST_STARTS:,}."
-            )
         X = sampling.get("X") if isinstance(sampling, Population) else sampling
         X = np.atleast_2d(np.asarray(X, dtype=float))
         if X.shape[1:] != (problem.n_var,) or not np.isfinite(X).all():

@@ -223,17 +223,23 @@ class Evaluator:
 
     def _trial(self, route: str, Z: Floats) -> Floats | None:
         """The route's Jacobians, or None if it has none for this problem."""
+        # One row at a time where the problem takes them so, or an error would spoil the count.
+        batches = Z[:, None] if self.problem.elementwise else [Z]
         try:
-            if self.problem.elementwise:  # one row at a time, so an error leaves the count right
-                J = np.concatenate([self._by_route(route, z[None]).jacobian for z in Z])
-            else:
-                J = np.asarray(self._by_route(route, Z).jacobian)
-        except Exception:
-            if route == "problem":  # an ordinary call, so the error is the problem's own
-                raise
-            return None
-        usable = np.isfinite(J).all((1, 2))
-        return J if J[usable].any() else None
+            J = np.concatenate([self._by_route(route, rows).jacobian for rows in batches])
+        except Exception as error:
+            if route == "autograd" and self._fails_alike(route, Z[:1], error):
+                return None
+            raise
+        return J if J[np.isfinite(J).all((1, 2))].any() else None
+
+    def _fails_alike(self, route: str, Z: Floats, error: Exception) -> bool:
+        """Code that cannot be traced fails every time. Any other error is the problem's own."""
+        try:
+            self._by_route(route, Z)
+        except Exception as again:
+            return type(again) is type(error)
+        return False
 
 
 def as_numpy(Z: Array) -> Floats:

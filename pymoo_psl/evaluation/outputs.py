@@ -9,6 +9,8 @@ from pymoo_psl.arrays import Floats, Mask
 EQUALITY_TOLERANCE = 1e-4  # pymoo's own
 # A round number this many spreads away from an output's usual values is a marker for failure.
 MARKER_DISTANCE = 1e4
+# The fewest rows that tell what is usual.
+ENOUGH_ROWS = 8
 # No measurement is this large, and its square would still be a float.
 HUGE = 1e150
 
@@ -61,7 +63,7 @@ class FailureDetector:
 
     def failed(self, values: Floats) -> Mask:
         if self.centre is None and not self._learn(values):
-            return ~(np.abs(values) < HUGE).all(1)
+            return _is_marker(values).all(1) & (len(values) >= ENOUGH_ROWS) | ~(np.abs(values) < HUGE).all(1)
         suspect = ~(np.abs(values - self.centre) <= self.distance)
         if not suspect.any():
             return np.zeros(len(values), dtype=bool)
@@ -70,16 +72,17 @@ class FailureDetector:
 
     def _learn(self, values: Floats) -> bool:
         """Take the usual values from those that cannot be markers, if there are enough."""
-        if len(values) < 8:
-            return False
         usual = np.where(_is_marker(values), np.nan, values)
         counts = np.isfinite(usual).sum(0)
+        if len(values) < ENOUGH_ROWS or not counts.any():
+            return False
         low, centre, high = np.take_along_axis(
             np.sort(usual, axis=0), np.outer([1, 2, 3], counts) // 4, axis=0
         )
-        # An output that shows only round numbers, such as a count, gives no scale to judge by.
         self.centre = np.nan_to_num(centre)
-        self.distance = np.where(high > low, MARKER_DISTANCE * (high - low), HUGE)
+        size = np.where(high > low, high - low, np.maximum(np.abs(self.centre), 1))
+        # An output that shows only round numbers, such as a price, gives no scale to judge by.
+        self.distance = np.where(counts > 0, np.minimum(MARKER_DISTANCE * size, HUGE), HUGE)
         return True
 
 

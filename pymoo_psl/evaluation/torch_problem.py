@@ -91,11 +91,11 @@ class TorchProblem(Problem):
         def pull(cotangent: Floats) -> torch.Tensor:
             if not Y.requires_grad:
                 return torch.zeros_like(leaf)
-            with torch.inference_mode(False):
-                weights = torch.as_tensor(cotangent).to(Y)
-                return torch.autograd.grad(
-                    Y, leaf, weights, retain_graph=True, materialize_grads=True
-                )[0]
+            # As a scalar, since `grad_outputs` makes torch import sympy, which takes longer than
+            # a run and changes the warning filters.
+            with torch.inference_mode(False), torch.enable_grad():
+                total = (Y * torch.as_tensor(cotangent).to(Y)).sum()
+                return torch.autograd.grad(total, leaf, retain_graph=True, materialize_grads=True)[0]
 
         return _to_numpy(Y), pull
 

@@ -7,6 +7,7 @@ from pymoo_psl.model.mesh import Mesh
 from pymoo_psl.model.weights import positions_of
 
 # Farthest-point selection takes quadratic time; from here on a lattice is as even and far quicker.
+# With four objectives or more a lattice is less even, and takes over three times as late.
 MOST_FARTHEST_POINTS = 4000
 # Random points per lattice cell: enough that hardly a cell of the front goes unvisited.
 OVERSAMPLING = 6
@@ -22,16 +23,18 @@ def row_keys(rows: Indices) -> Indices:
 
 def farthest_points(F: Floats, n: int) -> Indices:
     """Up to `n` distinct rows: each column's least, then always the farthest from those chosen."""
-    columns = np.ascontiguousarray(F.T)
-    squares, distance = (columns**2).sum(0), np.full(len(F), np.inf)
+    columns = np.ascontiguousarray(F.T, dtype=np.float32 if F.shape[1] > 3 else float)
+    squares = (columns**2).sum(0)
+    distance = np.full_like(squares, np.inf)
     chosen: list[int] = []
-    extremes = list(dict.fromkeys(columns.argmin(1).tolist()))
+    extremes = list(dict.fromkeys(F.argmin(0).tolist() if len(F) else []))
     for count in range(min(n, len(F))):
         row = extremes[count] if count < len(extremes) else int(distance.argmax())
         if distance[row] < 1e-14:
             break
         chosen.append(row)
-        np.minimum(distance, squares + squares[row] - (2 * F[row]) @ columns, out=distance)
+        np.minimum(distance, squares + squares[row] - (2 * columns[:, row]) @ columns, out=distance)
+        distance[row] = 0
     return np.array(chosen, dtype=int)
 
 
@@ -107,7 +110,7 @@ def even_positions(mesh: Mesh, F: Floats, n: int) -> Floats:
         chunks = np.array_split(np.arange(len(near)), len(near) // 8192 + 1)
         blends = [mesh.features(near[rows], node[rows]) @ F for rows in chunks]
         candidates = np.concatenate([F, *blends])
-        if n <= MOST_FARTHEST_POINTS:
+        if n <= MOST_FARTHEST_POINTS * (1 if F.shape[1] == 3 else 3):
             chosen = positions_of(candidates[farthest_points(candidates, n)])
         else:
             # A lattice would miss the tips and corners, which the nodes mark exactly.

@@ -122,6 +122,18 @@ def volume(F: Floats) -> float:
     return float(moocore.hv_approx(F, ref=reference, nsamples=512, seed=0, method="DZ2019-MC"))
 
 
+def dominating(F: Floats, others: Floats) -> Mask:
+    """Which of the non-dominated rows `F` dominate one of the others."""
+    # Negated, such a row is dominated by it.
+    return ~non_dominated(-np.concatenate([F, others]), keep_equals=True)[: len(F)]
+
+
+def gained(old: Floats, new: Floats) -> float:
+    """The share of their joint hypervolume that `new` scaled objectives add to `old` ones."""
+    both = volume(np.concatenate([old, new])) if len(new) else 0
+    return max(0.0, 1 - volume(old) / both) if both else 0.0
+
+
 def learning_curve(
     steps: list[tuple[int, Floats]], ideal: Floats, size: Floats
 ) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""What every kind of training shares: the ask/tell cycle, the archive, and checking links."""
+"""What every kind of training shares: the ask/tell cycle, the archive and the front."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -77,21 +77,6 @@ class Training(ABC):
     ) -> Request:
         self.activity, self._request, self._listener = activity, request, listener
         return request
-
-    def _link(self, budget: Budget, then: Stage) -> Request | None:
-        """Evaluate the middle of each new pair of neighbours, as far as the budget goes."""
-        self.stage = then
-        pairs = self.front.unchecked_pairs(self.archive.scale)
-        self._pairs = pairs[: int(min(budget.rows, len(pairs), self.domain.most_rows))]
-        if not len(self._pairs) or budget.generations < 1:
-            return None
-        rows = self.solutions(self.front.midpoints(self._pairs))
-        return self._asking("link", Request(rows), self._linked)
-
-    def _linked(self, request: Request, reply: Reply) -> None:
-        self.archive.add(Points(self.front.midpoints(self._pairs), reply.Y, self.domain.n_obj))
-        scale, noise = self.archive.scale, self.conditions.noise
-        self.front = self.front.with_checked(self._pairs, reply.Y, scale, noise)
 
     def solutions(self, codes: Floats) -> Floats:
         """The unit variables that the `Z` of nodes and of the archive stand for."""

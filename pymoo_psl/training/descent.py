@@ -229,7 +229,9 @@ class Descent:
             (len(self.radius), 2 * heights.shape[1] + len(self.domain.room))
         )
         self.multipliers[self.moving, : heights.shape[1]] = shares
-        steepest = dot(shares, np.abs(slopes @ self._unblocked(here)).max(2))
+        # Between the largest and the typical slope: one steep variable must not hold back many.
+        A = np.abs(slopes @ self._unblocked(here))
+        steepest = dot(shares, np.minimum(A.max(2), 3 * A.mean(2)))
         self.curvature.reset(self.moving, FIRST_STEP / steepest.clip(LEAST_SLOPE))
 
     def _unblocked(self, here: Tangents) -> Floats:

@@ -8,10 +8,10 @@ from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.model.mesh import Mesh, neighbouring_pairs
 from pymoo_psl.model.spread import lattice_cells, row_keys
 from pymoo_psl.model.weights import positions_of
-from pymoo_psl.training.archive import Archive, Points, Scale, among, non_dominated, volume
+from pymoo_psl.training.archive import Archive, Points, Scale, among, dominating, gained, non_dominated
 
-# One midpoint cannot vouch for a link longer than this, times the root of the front's dimension.
-LONGEST_LINK = 0.3
+# One midpoint cannot vouch for a link longer than this, in one dimension; nodes spread thinner in more.
+LONGEST_LINK = 0.2
 # As shares of a link's length: how far its midpoint may fall outside the box of its ends, and
 # how far a solution must be ahead of the links around it to become a node of its own.
 MIDPOINT_SLACK, LEAST_LEAD = 0.15, 0.02
@@ -70,20 +70,26 @@ class Front:
         np.maximum.at(largest, pairs[:, 1], values)
         return largest
 
-    def unchecked_pairs(self, scale: Scale) -> Indices:
-        """Neighbours that may be linked, the longest (which add the most) first."""
+    def unchecked_pairs(self, scale: Scale, bridging: bool) -> Indices:
+        """Neighbours that may be linked, the longest (which add the most) first. Only `bridging`
+        takes those too far apart for one link."""
         pairs = neighbouring_pairs(scale.positions(self.nodes.F))
         key = np.array([len(self.nodes), 1])
         pairs = pairs[~np.isin(pairs @ key, self.pairs @ key)]
-        lengths = self._lengths(pairs, scale)
-        order = np.argsort(-lengths)
-        return pairs[order[lengths[order] < LONGEST_LINK * np.sqrt(self.nodes.n_obj - 1)]]
+        pairs = pairs[np.argsort(-self._lengths(pairs, scale))]
+        return pairs if bridging else pairs[~self.too_long(pairs, scale)]
+
+    def too_long(self, pairs: Indices, scale: Scale) -> Mask:
+        return self._lengths(pairs, scale) > LONGEST_LINK * (self.nodes.n_obj - 1) ** 0.75
 
     def midpoints(self, pairs: Indices) -> Floats:
         return 0.5 * (self.nodes.Z[pairs[:, 0]] + self.nodes.Z[pairs[:, 1]])
 
     def with_checked(self, pairs: Indices, Y: Floats, scale: Scale, noise: Floats) -> "Front":
-        """Add the verdicts on `pairs`, whose midpoints have the outputs `Y`."""
+        """Add the verdicts on `pairs`, whose midpoints have the outputs `Y`.
+
+        A good midpoint of a pair that is too long becomes a node, to be linked in its turn.
+        """
         m = self.nodes.n_obj
         one, other = self.nodes.Y[pairs[:, 0]], self.nodes.Y[pairs[:, 1]]
         sags = np.nan_to_num(Y - 0.5 * (one + other))
@@ -95,11 +101,12 @@ class Front:
         if not noise[:m].max() > 1e-6 * scale.range.min():
             rivals = np.concatenate([scale(self.nodes.F), F[holds] - 1e-12])
             holds[holds] = non_dominated(rivals, keep_equals=True)[len(self.nodes) :]
+        piers = holds & self.too_long(pairs, scale)
         return Front(
-            self.nodes,
-            np.concatenate([self.pairs, pairs]),
-            np.concatenate([self.holds, holds]),
-            np.concatenate([self.sags, sags]),
+            self.nodes.joined(Points(self.midpoints(pairs[piers]), Y[piers], m)),
+            np.concatenate([self.pairs, pairs[~piers]]),
+            np.concatenate([self.holds, holds[~piers]]),
+            np.concatenate([self.sags, sags[~piers]]),
         )
 
     def lags(self, scale: Scale) -> Floats:
@@ -149,16 +156,13 @@ class Front:
         rows = np.flatnonzero(~among(archive.best, self.nodes))
         old, F = scale(self.nodes.F), scale(archive.best.F[rows])
         if len(old) and len(rows):
-            # Negated, a row that dominates a node is dominated by it.
-            beats = ~non_dominated(-np.concatenate([F, old[~unbeaten]]) @ scale.tilt)[: len(F)]
+            beats = dominating(F @ scale.tilt, old[~unbeaten] @ scale.tilt)
             tree, reach = self.mesh(scale).tree, 1.5 * spacing
             far = np.isinf(tree.query(positions_of(F), distance_upper_bound=reach)[0])
             rows = rows[beats | far]
-        front = self.only(unbeaten)._adding(archive, rows, 0.25 * spacing)
-        if not len(rows):
-            return front, 0.0
-        both = np.concatenate([old, scale(front.nodes.F)])
-        return front, 1 - volume(old) / max(volume(both), 1e-300)
+        kept = self.only(unbeaten)
+        front = kept._adding(archive, rows, 0.25 * min(spacing, LONGEST_LINK))
+        return front, gained(old, scale(front.nodes.F[len(kept.nodes) :]))
 
     def completed(self, archive: Archive, spacing: float, seen: Points | None = None) -> "Front":
         """Add every row of the archive that the network does not match, so none is lost.
@@ -166,6 +170,8 @@ class Front:
         Rows among those `seen` by an earlier call are not looked at again.
         """
         front, best = self.only(archive.admits(self.nodes)), archive.best
+        if len(best) == 1:
+            return Front.of(best)
         rows = np.flatnonzero(~among(best, front.nodes.joined(seen) if seen else front.nodes))
         if len(front.nodes):
             rows = rows[front._misses(archive.scale(best.F[rows]), archive.scale, spacing)]

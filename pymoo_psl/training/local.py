@@ -7,12 +7,12 @@ import numpy as np
 from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.exchange import Reply, Request
 from pymoo_psl.scalarizations import RayScalarization
-from pymoo_psl.training.archive import Archive, Points, non_dominated
+from pymoo_psl.training.archive import Archive, Points, dominating, gained, non_dominated
 from pymoo_psl.training.base import Outcome, Stage, Task, Training
 from pymoo_psl.training.budget import Budget, cost
 from pymoo_psl.training.descent import Descent
 from pymoo_psl.training.front import LEAST_SEPARATION, Front, distinct
-from pymoo_psl.training.rounds import Round, plan_mending, plan_round, probing_basis
+from pymoo_psl.training.rounds import COARSEST_SPACING, MOST_LATTICE_OBJECTIVES, Round, plan_mending, plan_round, probing_basis
 from pymoo_psl.training.schedule import SUBSPACE, RoundSize, Schedule
 from pymoo_psl.training.scout import BURST, Scout
 
@@ -30,6 +30,10 @@ CALIBRATION_ROWS = 60
 LINK_SHARE, LINK_GENERATIONS = 0.05, 2
 # How far each pass of mending tries to move the ends of the front's pieces, in spacings.
 MENDING_PUSHES = (0.4, 0.2)
+# With more objectives than this, a smooth front takes only those rows that dominate a node.
+MOST_COMPLETED_OBJECTIVES = 5
+# The last part of a run, whose gain tells whether it has converged.
+LATE_SHARE = 0.2
 DEBUG = False
 
 
@@ -45,9 +49,8 @@ class LocalTraining(Training):
         self.aimed, self.trained = isinstance(task.scalarization, RayScalarization), self.front
         self.spacing = 0.1
         self.calibrated = False
-        #: Since the last round: what scouting gained, in all and in its last burst.
-        self.scouted_gain = self.recent_gain = 0.0
-        self.rescaling = 0.0
+        #: What scouting has gained since the last round, and how far that round moved the scale.
+        self.scouted_gain = self.rescaling = 0.0
         self._pushes: tuple[float, ...] = ()
 
     @property
@@ -64,11 +67,25 @@ class LocalTraining(Training):
         if not self.aimed and len(self.trained.nodes):
             front = self.trained
         complete = self.schedule.nodes >= self.schedule.full(self._noise) and not self._shaken
-        gain = self.recent_gain if self.schedule.n_rounds else 1.0
-        return Outcome(archive, front.pruned(archive.scale), (), gain, complete)
+        return Outcome(archive, front.pruned(archive.scale), (), self._late_gain(archive), complete)
 
-    def _completed(self, archive: Archive) -> Front:
-        return self.front.completed(archive, self.spacing) if len(archive.best) else self.front
+    def _late_gain(self, archive: Archive) -> float:
+        """The share of hypervolume by which the end of the run beat what came before."""
+        if self.schedule.n_rounds and not (self.schedule.rough or self._shaken):
+            return self.scouted_gain
+        earlier = [F for rows, F in self.history if rows <= (1 - LATE_SHARE) * self.rows]
+        if not earlier:
+            return 1.0
+        old, new = archive.scale(earlier[-1]), archive.scale(self.front.nodes.F)
+        return gained(old, new[dominating(new, old)])
+
+    def _completed(self, archive: Archive, seen: Points | None = None) -> Front:
+        if not len(archive.best):
+            return self.front
+        # Among many objectives hardly any row is dominated, however far from the front it is.
+        if self.domain.n_obj > MOST_COMPLETED_OBJECTIVES and not self.schedule.rough:
+            return self.front.with_news(archive, np.inf)[0]
+        return self.front.completed(archive, self.spacing, seen)
 
     @property
     def _noise(self) -> Floats:
@@ -81,7 +98,7 @@ class LocalTraining(Training):
     @property
     def _notable(self) -> float:
         """A coarse front leaves more to find that is no news."""
-        return max(NOTABLE_GAIN, 0.01 * self.spacing)
+        return max(NOTABLE_GAIN, 0.01 * min(self.spacing, COARSEST_SPACING))
 
     @property
     def _pool(self) -> Points:
@@ -147,11 +164,11 @@ class LocalTraining(Training):
     def _breed(self, budget: Budget) -> Request | None:
         if (Z := self.scout.next_brood(self._spendable(budget))) is not None:
             return self._asking("scout", Request(Z), self._scouted)
-        self.recent_gain = self._take_news()
-        self.scouted_gain += self.recent_gain
-        if DEBUG: print(f"  scout rows {self.rows} gain {self.recent_gain:.2e} nodes {len(self.front.nodes)} {self.archive.scale.ideal} {self.archive.scale.range}")
-        if self.schedule.n_rounds and (self.recent_gain > self._notable or not self.archive.best):
-            self.scout.encourage()
+        gain = self._take_news()
+        self.scouted_gain += gain
+        if DEBUG: print(f"  scout rows {self.rows} gain {gain:.2e} nodes {len(self.front.nodes)} {self.archive.scale.ideal} {self.archive.scale.range}")
+        if self.schedule.n_rounds and (gain > self._notable or not self.archive.best):
+            self.scout.encourage(1, self.rows + budget.rows)
         possible = self.scout.can_breed(self._spendable(budget))
         if self._to_the_end and self._next_round(budget) is None:
             self.stage = self._start_burst if possible else self._finish
@@ -223,7 +240,7 @@ class LocalTraining(Training):
         self.archive.add(Points(request.Z, reply.Y, self.domain.n_obj))
         self._descent.tell(reply)
 
-    def _end_round(self, budget: Budget) -> Request | None:
+    def _end_round(self, budget: Budget) -> None:
         """The descent's results replace the nodes."""
         archive, descent, plan = self.archive, self._descent, self._plan
         del self._descent
@@ -236,16 +253,16 @@ class LocalTraining(Training):
         separate = distinct(archive.scale(nodes.F), LEAST_SEPARATION * self.spacing)
         self.front = Front.of(nodes[separate])
         if DEBUG: print(f"round {self.schedule.n_rounds} {self._size} k {len(descent.best)} rows {self.rows} {plan.effort(descent)} left {descent.steps_left} nodes {len(self.front.nodes)} spacing {self.spacing:.4f}")
-        return self._link(budget, then=self._judge_round)
+        self._link(then=self._judge_round)
 
     def _judge_round(self, budget: Budget) -> None:
         if DEBUG: print(f"  links {self.front.holds.sum()}/{len(self.front.holds)}", self.archive.scale.ideal, self.archive.scale.range)
         self.trained = self.front
-        self.schedule.record_links(len(np.unique(self.front.links)))
+        self.schedule.record_links(len(np.unique(self.front.links)), self.front.holds)
         if self.schedule.rough:
-            self.scout.encourage(0.5)
+            self.scout.encourage(0.5, self.rows + budget.rows)
         self._take_news()
-        self.scouted_gain = self.recent_gain = 0.0
+        self.scouted_gain = 0.0
         worth_mending = self.aimed and self.front.holds.any() and self._next_round(budget) is None
         self._pushes = MENDING_PUSHES[: 1 + (self.domain.n_obj == 2)] if worth_mending else ()
         self.stage = self._start_mending
@@ -264,25 +281,47 @@ class LocalTraining(Training):
         if len(plan.starts):
             self._start_descent(plan, size, then=self._end_mending)
 
-    def _end_mending(self, budget: Budget) -> Request | None:
+    def _end_mending(self, budget: Budget) -> None:
         nodes = self._descent.best[self._plan.winners(self._descent)]
         del self._descent
         nodes, separation = nodes[self.archive.admits(nodes)], 0.5 * LEAST_SEPARATION * self.spacing
         self.front = self.front.mended(nodes, self._replaced, self.archive.scale, separation)
         if DEBUG: print('mend',len(self._plan.starts),len(self._replaced),len(self.front.nodes),self.rows)
-        return self._link(budget, then=self._start_mending)
+        self._link(then=self._start_mending)
+
+    # Links
+
+    def _link(self, then: Stage) -> None:
+        self.stage, self._after_links = self._check_links, then
+
+    def _check_links(self, budget: Budget) -> Request | None:
+        """Evaluate the middle of each new pair of neighbours, as far as the budget goes."""
+        bridging = self.aimed and self.domain.n_obj <= MOST_LATTICE_OBJECTIVES
+        pairs = self.front.unchecked_pairs(self.archive.scale, bridging)
+        self._pairs = pairs[: int(min(budget.rows, len(pairs), self.domain.most_rows))]
+        if len(self._pairs) and budget.generations >= 1:
+            return self._asking("link", Request(self.front.midpoints(self._pairs)), self._linked)
+        self.stage = self._after_links
+        return None
+
+    def _linked(self, request: Request, reply: Reply) -> None:
+        self.archive.add(Points(request.Z, reply.Y, self.domain.n_obj))
+        before, noise = len(self.front.nodes), self.conditions.noise
+        self.front = self.front.with_checked(self._pairs, reply.Y, self.archive.scale, noise)
+        if not before < len(self.front.nodes) < self.schedule.ladder[2]:
+            self.stage = self._after_links
 
     # The end
 
-    def _finish(self, budget: Budget) -> Request | None:
+    def _finish(self, budget: Budget) -> None:
         """Link what scouting added, add what the network still misses, and link that too."""
         self._take_news()
-        return self._link(budget, then=self._complete)
+        self._link(then=self._complete)
 
-    def _complete(self, budget: Budget) -> Request | None:
+    def _complete(self, budget: Budget) -> None:
         self.archive.update()
         self.front, self._seen = self._completed(self.archive), self.archive.best
-        return self._link(budget, then=self._use_up)
+        self._link(then=self._use_up)
 
     def _use_up(self, budget: Budget) -> Request | None:
         """What a fixed budget has left goes to scouting, and what that finds is kept."""
@@ -290,7 +329,6 @@ class LocalTraining(Training):
             Z = self.scout.children(int(min(budget.rows, BURST * self.scout.size)))
             return self._asking("scout", Request(Z), self._scouted)
         self.archive.update()
-        if len(self.archive.best):
-            self.front = self.front.completed(self.archive, self.spacing, self._seen)
+        self.front = self._completed(self.archive, self._seen)
         self.stage = None
         return None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.model.spread import lattice_cells, scattered_around
@@ -14,6 +15,11 @@ from pymoo_psl.training.descent import Descent
 from pymoo_psl.training.front import LEAST_LEAN, Front
 from pymoo_psl.training.goals import Goals, corner_masks
 
+# Nodes farther apart than this are still trained as precisely as at this spacing.
+COARSEST_SPACING = 0.15
+# With more objectives than this, most of a lattice would miss the front.
+# This share of the directions then goes through known solutions.
+MOST_LATTICE_OBJECTIVES, OWN_SHARE = 3, 0.7
 # A start is chosen among at most this many known solutions.
 MOST_RIVALS = 128
 # Random positions per lattice cell that is looked for, so that hardly any is missed.
@@ -39,11 +45,15 @@ class Round:
     @property
     def tolerance(self) -> Floats:
         """Well under what a straight link loses. Corners must also follow the faint tilt."""
-        return np.where(self.goals.corners.any(1), 1e-8, max(1e-7, 0.003 * self.spacing**2))
+        return np.where(self.goals.corners.any(1), 1e-8, max(1e-7, 0.003 * self._detail**2))
 
     @property
     def slack(self) -> float:
-        return 0.05 * self.spacing
+        return 0.05 * self._detail
+
+    @property
+    def _detail(self) -> float:
+        return min(self.spacing, COARSEST_SPACING)
 
     def dawdles(self, descent: Descent) -> bool:
         """Whether only stragglers are left, which would cost a generation each step."""
@@ -65,7 +75,7 @@ class Round:
         """Whether two starts for one goal settled on clearly different levels."""
         first, level = self.aims, np.where(descent.settled, descent.best_level, np.nan)
         with np.errstate(invalid="ignore"):
-            return bool((np.abs(level - level[first]) > 0.1 * self.spacing).any())
+            return bool((np.abs(level - level[first]) > 2 * self.slack).any())
 
     def winners(self, descent: Descent) -> Indices:
         """Each goal's best feasible row. A tie goes to the first, which is like its neighbours."""
@@ -93,7 +103,14 @@ def plan_round(
     domain, m = task.domain, task.domain.n_obj
     scalarization = task.scalarization.in_units(scale.ideal, scale.range)
     corners = corner_masks(m)
-    targets, spacing = _targets(front, size, reach if len(front.nodes) else None, scale, rng)
+    own = pool[:0]
+    if m > MOST_LATTICE_OBJECTIVES and isinstance(scalarization, RayScalarization):
+        own = pool[lattice_cells(scale.positions(pool.F), int(OWN_SHARE * size) + 1)[1][:size]]
+    reach = reach if len(front.nodes) else None
+    targets, spacing = _targets(front, max(1, size - len(own)), reach, scale, rng)
+    if len(own):
+        targets = np.concatenate([targets, scale.positions(own.F)])
+        spacing = float(np.median(KDTree(targets).query(targets, 2)[0][:, 1])) or spacing
     heights, margins = np.full((len(targets), 1), 0.5), np.zeros((1, len(domain.room)))
     answers = second_starts = pool.Z[:0]
     doubled = np.empty(0, dtype=int)
@@ -109,6 +126,7 @@ def plan_round(
         directions = scalarization.aim((targets + heights) @ scale.tilt)
         if len(front.pairs):
             answers, across = blend @ front.nodes.Z, front.across_seams(scale)[nearest]
+            answers[len(answers) - len(own) :] = own.Z
             doubled = rng.permutation(np.flatnonzero(across >= 0))[: int(SEAM_SHARE * size)]
             second_starts = front.nodes.Z[across[doubled]]
 

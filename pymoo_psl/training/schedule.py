@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 
-from pymoo_psl.arrays import Floats
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Mask
 from pymoo_psl.exchange import Domain
 from pymoo_psl.training.budget import Budget
 from pymoo_psl.training.goals import corner_masks
@@ -31,8 +33,9 @@ OTHER_GENERATIONS = 3
 FIRST_SHARE, MIDDLE_SHARE, LAST_SHARE = 0.2, 0.45, 0.92
 # Mending adds at most this share of the nodes.
 MENDING_SHARE = 0.15
-# A round was rough if more than this share of its nodes did not settle, or fewer were linked.
-ROUGH_SHARE = 0.4
+# A round was rough if more than this share of its nodes did not settle, if fewer of its links
+# held, or if its results were so alike that fewer than the second share of nodes were linked.
+ROUGH_SHARE, LEAST_LINKED = 0.4, 0.25
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ class Schedule:
         """A round of about `wanted` nodes; if no other would fit after it, as many as do fit."""
         m, corners = self.domain.n_obj, len(corner_masks(self.domain.n_obj))
         affordable = budget.rows / (price * self.steps_per_node + self.links_per_node) - corners
-        last = budget.generations < 2.5 * FINE_STEPS
+        last = budget.generations < (2.5 if self.n_rounds else 1) * FINE_STEPS
         if self.n_rounds:
             last |= affordable < 2.5 * wanted
             nodes, share = (min(full, affordable), LAST_SHARE) if last else (wanted, MIDDLE_SHARE)
@@ -123,12 +126,13 @@ class Schedule:
         else:
             if budget.rows < (FEWEST_STEPS + 1) * price * (corners + 1):
                 return None
-            share = LAST_SHARE if last else FIRST_SHARE
+            share = FIRST_SHARE if self.domain.n_var <= MOST_FULLY_PROBED else MIDDLE_SHARE
+            share = LAST_SHARE if last else share
             nodes = max(1, min(full if last else wanted, share * affordable - m))
         coarse = nodes < 0.4 * self.ladder[2] or not self.n_rounds
         # Every corner is tried from a second start, and where rows are plenty so is every node.
         restarts = m + int(nodes) * (affordable > 10 * nodes and not last)
-        restarts *= coarse and (self.rough or self.multimodal) and affordable > 2 * m
+        restarts *= coarse and (self.rough or self.multimodal) and affordable > 4 * m
         steps = (budget.generations - OTHER_GENERATIONS) * (1 if last else MIDDLE_SHARE)
         steps = min(steps, COARSE_STEPS if coarse else FINE_STEPS)
         rows = share * (budget.rows - nodes * self.links_per_node)
@@ -148,9 +152,12 @@ class Schedule:
 
     def record(self, size: RoundSize, steps: float, unsettled: float, other_optima: bool) -> None:
         self.nodes, self.n_rounds = size.nodes, self.n_rounds + 1
-        self.rough, self.multimodal = unsettled > ROUGH_SHARE, self.multimodal or other_optima
+        self.multimodal |= other_optima
+        if unsettled <= ROUGH_SHARE or steps >= FEWEST_STEPS:  # or else it was only cut short
+            self.rough = unsettled > ROUGH_SHARE
         # Starts get better as the nodes get denser.
         self.steps_per_node = max(2.0, 0.7 * steps)
 
-    def record_links(self, linked_nodes: int) -> None:
-        self.rough |= linked_nodes < ROUGH_SHARE * self.nodes
+    def record_links(self, linked_nodes: int, holds: Mask) -> None:
+        failed = np.count_nonzero(~holds) > (1 - ROUGH_SHARE) * len(holds)
+        self.rough |= failed or linked_nodes < LEAST_LINKED * self.nodes

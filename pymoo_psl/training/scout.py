@@ -13,8 +13,9 @@ POPULATION, LEAST_POPULATION = 50, 16
 LEAST_GENERATIONS = 60
 # The following are counted in populations' worth of children. Scouting is judged after each burst.
 BURST = 16
-# Once it has beaten a descent, it goes on until this many have brought no news.
-PATIENCE = 140
+# Once it has beaten a descent, it goes on until this many have brought no news, but for no
+# more than this share of the budget.
+PATIENCE, PATIENCE_SHARE = 140, 0.3
 # The longest spell between two rounds, unless a fixed budget has no other use.
 LONGEST_SPELL = 400
 # The most that the first spell and a later one take of the budget that is left.
@@ -57,7 +58,7 @@ class Scout:
             self.select(nodes[self.rng.permutation(len(nodes))[: 3 * self.size]], archive)
         self.brood, self.broods_left = self.size, BURST
         if calm and self.spell.rows < np.inf:
-            self.brood, self.broods_left = int(min(BURST * self.size / 2, 0.02 * budget.rows + 1)), 2
+            self.brood, self.broods_left = int(min(BURST * self.size / 2, max(0.02 * budget.rows, self.size))), 2
         elif calm and budget.generations == np.inf:
             self.brood = int(min(2 * BURST * self.size, self.domain.most_rows))
 
@@ -86,5 +87,7 @@ class Scout:
     def select(self, points: Points, archive: Archive) -> None:
         self.population = survivors(self.population.joined(points), self.size, archive)
 
-    def encourage(self, share: float = 1.0) -> None:
-        self.patience = max(self.patience, int(share * PATIENCE * self.size))
+    def encourage(self, share: float, all_rows: float) -> None:
+        """Allow this `share` of the full patience, which is less on a small budget."""
+        full = min(PATIENCE * self.size, PATIENCE_SHARE * all_rows)
+        self.patience = max(self.patience, int(share * full))

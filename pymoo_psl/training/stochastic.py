@@ -239,7 +239,7 @@ class StochasticTraining(Training):
         nodes, scale = self.front.nodes, self.archive.scale
         if not self.outputs:
             most = min(budget.rows / self.repeats - self.noisy * len(nodes), 1e18)
-            self._pairs = self.front.unchecked_pairs(scale)[: max(0, int(most))]
+            self._pairs = self.front.unchecked_pairs(scale, bridging=False)[: max(0, int(most))]
             self.codes = np.vstack([self.front.midpoints(self._pairs), *[nodes.Z] * self.noisy])
             if not len(self.codes):  # still a generation, so that n_gen is met
                 self.codes = self.latest.Z[:1]
