@@ -18,13 +18,14 @@ from pymoo_psl.model.weights import positions_of
 TILT = 3e-4
 # A share of the range that is not worth replacing a node and its links for.
 NEGLIGIBLE = 1e-6
-# Rows that make a scale trustworthy.
-ENOUGH_FOR_A_SCALE = 50
+# The last scale is trusted if it came from this many rows, and no new row is this many ranges out.
+ENOUGH_FOR_A_SCALE, FAR_OUT = 50, 100
 # Extremes that differ by less than this share of the box, the search's precision, are one point.
 ONE_POINT = 1e-6
 # An exact floor is not worth more than this many ranges of another objective.
 FARTHEST_FLOOR = 3
-# The archive is thinned beyond this many rows.
+# The archive is thinned beyond this many rows, or a third of that with more than five
+# objectives, where dominance takes quadratic time.
 MOST_ROWS = 12_000
 
 
@@ -214,7 +215,7 @@ class Archive:
         columns = np.ascontiguousarray(pool.F.T)  # reducing along rows is many times slower
         kept = self._rescale(pool, columns)
         extremes = self._extremes(pool.F, columns, kept)
-        most = min(MOST_ROWS, self.domain.most_rows)
+        most = min(MOST_ROWS // (1 if pool.n_obj <= 5 else 3), self.domain.most_rows)
         if len(kept) > most:
             kept = kept[lattice_cells(self.scale.positions(pool.F[kept]), 2 * most // 3)[1]]
         chosen = np.zeros(len(pool), dtype=bool)
@@ -234,7 +235,8 @@ class Archive:
         """The non-dominated rows. Dropping outliers and measuring the scale depend on each other,
         so they take turns, from the last scale if that came from enough of a front."""
         F = pool.F
-        tilted = len(self.best) >= ENOUGH_FOR_A_SCALE
+        within = (columns.max(1) - self.scale.ideal < FAR_OUT * self.scale.range).all()
+        tilted = len(self.best) >= ENOUGH_FOR_A_SCALE and within
         kept = np.flatnonzero(non_dominated(self.scale.tilted(F) if tilted else F))
         for _ in range(8):
             remaining = columns.take(kept, axis=1)

@@ -8,7 +8,15 @@ from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.model.mesh import Mesh, neighbouring_pairs
 from pymoo_psl.model.spread import lattice_cells, row_keys
 from pymoo_psl.model.weights import positions_of
-from pymoo_psl.training.archive import Archive, Points, Scale, among, dominating, gained, non_dominated
+from pymoo_psl.training.archive import (
+    Archive,
+    Points,
+    Scale,
+    among,
+    dominating,
+    gained,
+    non_dominated,
+)
 
 # One midpoint cannot vouch for a link longer than this, in one dimension; nodes spread thinner in more.
 LONGEST_LINK = 0.2
@@ -19,6 +27,9 @@ MIDPOINT_SLACK, LEAST_LEAD = 0.15, 0.02
 LEAST_SEPARATION = 0.125
 # At a seam, the variables change this many times as fast along the front as they usually do.
 SEAM_LEAP = 2.5
+# With more objectives than this, nodes are too sparse to lie on a lattice or to bridge gaps, and
+# lying far from all of them is no news.
+MOST_LATTICE_OBJECTIVES = 3
 MOST_NODES = 8000
 # A node is on an edge if the mean of the unit vectors along its links is this long.
 LEAST_LEAN = 0.25
@@ -101,7 +112,12 @@ class Front:
         if not noise[:m].max() > 1e-6 * scale.range.min():
             rivals = np.concatenate([scale(self.nodes.F), F[holds] - 1e-12])
             holds[holds] = non_dominated(rivals, keep_equals=True)[len(self.nodes) :]
-        piers = holds & self.too_long(pairs, scale)
+        # A midpoint that lies next to one end says little about the rest of a long pair.
+        long, middle = self.too_long(pairs, scale), scale.positions(Y[:, :m])
+        for end in (one, other):
+            distance = np.linalg.norm(middle - scale.positions(end[:, :m]), axis=1)
+            holds &= ~long | (distance < (1 - MIDPOINT_SLACK / 3) * self._lengths(pairs, scale))
+        piers = holds & long
         return Front(
             self.nodes.joined(Points(self.midpoints(pairs[piers]), Y[piers], m)),
             np.concatenate([self.pairs, pairs[~piers]]),
@@ -158,7 +174,7 @@ class Front:
         if len(old) and len(rows):
             beats = dominating(F @ scale.tilt, old[~unbeaten] @ scale.tilt)
             tree, reach = self.mesh(scale).tree, 1.5 * spacing
-            far = np.isinf(tree.query(positions_of(F), distance_upper_bound=reach)[0])
+            far = (F.shape[1] <= MOST_LATTICE_OBJECTIVES) & np.isinf(tree.query(positions_of(F), distance_upper_bound=reach)[0])
             rows = rows[beats | far]
         kept = self.only(unbeaten)
         front = kept._adding(archive, rows, 0.25 * min(spacing, LONGEST_LINK))

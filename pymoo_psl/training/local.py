@@ -11,8 +11,8 @@ from pymoo_psl.training.archive import Archive, Points, dominating, gained, non_
 from pymoo_psl.training.base import Outcome, Stage, Task, Training
 from pymoo_psl.training.budget import Budget, cost
 from pymoo_psl.training.descent import Descent
-from pymoo_psl.training.front import LEAST_SEPARATION, Front, distinct
-from pymoo_psl.training.rounds import COARSEST_SPACING, MOST_LATTICE_OBJECTIVES, Round, plan_mending, plan_round, probing_basis
+from pymoo_psl.training.front import LEAST_SEPARATION, MOST_LATTICE_OBJECTIVES, Front, distinct
+from pymoo_psl.training.rounds import COARSEST_SPACING, Round, plan_mending, plan_round, probing_basis
 from pymoo_psl.training.schedule import SUBSPACE, RoundSize, Schedule
 from pymoo_psl.training.scout import BURST, Scout
 
@@ -28,10 +28,10 @@ SHAKING_RESCALING = 0.3
 CALIBRATION_ROWS = 60
 # The most of a budget that is kept back for the last links, and the generations that they take.
 LINK_SHARE, LINK_GENERATIONS = 0.05, 2
+# Each pass of linking may halve the gaps that are too long for one link.
+LINK_PASSES = 5
 # How far each pass of mending tries to move the ends of the front's pieces, in spacings.
 MENDING_PUSHES = (0.4, 0.2)
-# With more objectives than this, a smooth front takes only those rows that dominate a node.
-MOST_COMPLETED_OBJECTIVES = 5
 # The last part of a run, whose gain tells whether it has converged.
 LATE_SHARE = 0.2
 DEBUG = False
@@ -80,12 +80,7 @@ class LocalTraining(Training):
         return gained(old, new[dominating(new, old)])
 
     def _completed(self, archive: Archive, seen: Points | None = None) -> Front:
-        if not len(archive.best):
-            return self.front
-        # Among many objectives hardly any row is dominated, however far from the front it is.
-        if self.domain.n_obj > MOST_COMPLETED_OBJECTIVES and not self.schedule.rough:
-            return self.front.with_news(archive, np.inf)[0]
-        return self.front.completed(archive, self.spacing, seen)
+        return self.front.completed(archive, self.spacing, seen) if archive.best else self.front
 
     @property
     def _noise(self) -> Floats:
@@ -200,7 +195,7 @@ class LocalTraining(Training):
         reach = None if everywhere else 0.7 * self.spacing
         restarts, scale = self.scout.restarts(size.restarts, not first), self.archive.scale
         plan = plan_round(
-            self.task, self.front, self._pool, size.nodes, reach, restarts, scale, self.rng
+            self.task, self.front, self._pool, size, reach, restarts, scale, self.rng
         )
         self._start_descent(plan, size, then=self._end_round)
 
@@ -292,7 +287,7 @@ class LocalTraining(Training):
     # Links
 
     def _link(self, then: Stage) -> None:
-        self.stage, self._after_links = self._check_links, then
+        self.stage, self._after_links, self._passes_left = self._check_links, then, LINK_PASSES
 
     def _check_links(self, budget: Budget) -> Request | None:
         """Evaluate the middle of each new pair of neighbours, as far as the budget goes."""
@@ -308,7 +303,8 @@ class LocalTraining(Training):
         self.archive.add(Points(request.Z, reply.Y, self.domain.n_obj))
         before, noise = len(self.front.nodes), self.conditions.noise
         self.front = self.front.with_checked(self._pairs, reply.Y, self.archive.scale, noise)
-        if not before < len(self.front.nodes) < self.schedule.ladder[2]:
+        self._passes_left -= 1
+        if len(self.front.nodes) == before or not self._passes_left:
             self.stage = self._after_links
 
     # The end

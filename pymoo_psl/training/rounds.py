@@ -12,14 +12,15 @@ from pymoo_psl.scalarizations import LEAST_WEIGHT, RayScalarization
 from pymoo_psl.training.archive import Points, Scale
 from pymoo_psl.training.base import Task
 from pymoo_psl.training.descent import Descent
-from pymoo_psl.training.front import LEAST_LEAN, Front
+from pymoo_psl.training.front import LEAST_LEAN, MOST_LATTICE_OBJECTIVES, Front
 from pymoo_psl.training.goals import Goals, corner_masks
+from pymoo_psl.training.schedule import RoundSize
 
 # Nodes farther apart than this are still trained as precisely as at this spacing.
 COARSEST_SPACING = 0.15
-# With more objectives than this, most of a lattice would miss the front.
-# This share of the directions then goes through known solutions.
-MOST_LATTICE_OBJECTIVES, OWN_SHARE = 3, 0.7
+# Among many objectives most of a lattice would miss the front, so this share of the directions
+# goes through known solutions.
+OWN_SHARE = 0.7
 # A start is chosen among at most this many known solutions.
 MOST_RIVALS = 128
 # Random positions per lattice cell that is looked for, so that hardly any is missed.
@@ -89,18 +90,19 @@ def plan_round(
     task: Task,
     front: Front,
     pool: Points,
-    size: int,
+    round_size: RoundSize,
     reach: float | None,
     restarts: Floats,
     scale: Scale,
     rng: np.random.Generator,
 ) -> Round:
-    """The corners and `size` directions, some of them also from `restarts`.
+    """The corners and the nodes' directions, some of them also from `restarts`.
 
     The directions cover the known front and `reach` beyond it, or everything if that is None. Each
     starts from the network's answer or, before there is a network, from the best of `pool`.
     """
-    domain, m = task.domain, task.domain.n_obj
+    domain, m, size = task.domain, task.domain.n_obj, round_size.nodes
+    second = int(SEAM_SHARE * size * round_size.generous)
     scalarization = task.scalarization.in_units(scale.ideal, scale.range)
     corners = corner_masks(m)
     own = pool[:0]
@@ -110,7 +112,7 @@ def plan_round(
     targets, spacing = _targets(front, max(1, size - len(own)), reach, scale, rng)
     if len(own):
         targets = np.concatenate([targets, scale.positions(own.F)])
-        spacing = float(np.median(KDTree(targets).query(targets, 2)[0][:, 1])) or spacing
+        spacing = float(np.quantile(KDTree(targets).query(targets, 2)[0][:, 1], 0.75)) or spacing
     heights, margins = np.full((len(targets), 1), 0.5), np.zeros((1, len(domain.room)))
     answers = second_starts = pool.Z[:0]
     doubled = np.empty(0, dtype=int)
@@ -124,10 +126,11 @@ def plan_round(
         directions, margins = _simplex_lattice(m, size, rng), np.median(margins, axis=0)
     else:
         directions = scalarization.aim((targets + heights) @ scale.tilt)
+        answers = own.Z
         if len(front.pairs):
             answers, across = blend @ front.nodes.Z, front.across_seams(scale)[nearest]
             answers[len(answers) - len(own) :] = own.Z
-            doubled = rng.permutation(np.flatnonzero(across >= 0))[: int(SEAM_SHARE * size)]
+            doubled = rng.permutation(np.flatnonzero(across >= 0))[:second]
             second_starts = front.nodes.Z[across[doubled]]
 
     margins = np.broadcast_to(margins, (len(directions), len(domain.room)))

@@ -46,6 +46,8 @@ class RoundSize:
     steps: int
     #: The most rows that the descent may take.
     rows: float
+    #: Whether there are rows to spare for second starts at seams.
+    generous: bool = False
     in_subspace: bool = False
 
 
@@ -138,7 +140,7 @@ class Schedule:
         rows = share * (budget.rows - nodes * self.links_per_node)
         if not self.n_rounds:
             rows = max(rows, FEWEST_STEPS * price * (corners + nodes + restarts))
-        return RoundSize(int(nodes), restarts, max(1, int(steps)), rows)
+        return RoundSize(int(nodes), restarts, max(1, int(steps)), rows, affordable > 1.3 * nodes)
 
     def mending(self, budget: Budget, probes: int, like: RoundSize) -> RoundSize | None:
         """A pass of mending that probes as the round `like` did, if there is room for one."""
@@ -148,7 +150,7 @@ class Schedule:
         if nodes < 2 or budget.generations < MENDING_STEPS + 2 * OTHER_GENERATIONS:
             return None
         rows = budget.rows - 2 * nodes * self.links_per_node
-        return RoundSize(nodes, 0, MENDING_STEPS, rows, like.in_subspace)
+        return RoundSize(nodes, 0, MENDING_STEPS, rows, in_subspace=like.in_subspace)
 
     def record(self, size: RoundSize, steps: float, unsettled: float, other_optima: bool) -> None:
         self.nodes, self.n_rounds = size.nodes, self.n_rounds + 1
@@ -156,7 +158,7 @@ class Schedule:
         if unsettled <= ROUGH_SHARE or steps >= FEWEST_STEPS:  # or else it was only cut short
             self.rough = unsettled > ROUGH_SHARE
         # Starts get better as the nodes get denser.
-        self.steps_per_node = max(2.0, 0.7 * steps)
+        self.steps_per_node = max(2.5, 0.7 * steps + FEWEST_STEPS * unsettled)
 
     def record_links(self, linked_nodes: int, holds: Mask) -> None:
         failed = np.count_nonzero(~holds) > (1 - ROUGH_SHARE) * len(holds)
