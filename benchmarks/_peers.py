@@ -50,7 +50,7 @@ def front_of(problem, X):
 
 
 def hypervolumes(fronts, reference_front=None):
-    """Each front's hypervolume up to 1.1, scaled by `reference_front` or by the best of them all."""
+    """Each front's hypervolume up to 1.1, scaled by `reference_front` or by the best of all."""
     if reference_front is None:
         union = np.concatenate(fronts)
         if not len(union):
@@ -59,4 +59,6 @@ def hypervolumes(fronts, reference_front=None):
     ideal, size = reference_front.min(0), np.ptp(reference_front, axis=0)
     size[size == 0] = 1
     reference = np.full(len(ideal), 1.1)
-    return [moocore.hypervolume((F - ideal) / size, ref=reference) if len(F) else 0.0 for F in fronts]
+    return [
+        moocore.hypervolume((F - ideal) / size, ref=reference) if len(F) else 0.0 for F in fronts
+    ]

@@ -60,7 +60,9 @@ def main():
         for label, budget in budgets.items():
             result = minimize(problem, PSLAlgorithm(), budget, seed=options.seed)
             ours, peer = hypervolumes([front_of(problem, predictions(result)), theirs])
-            cells.append(f"{ours / peer:9.4f}" if peer else f"{'only ours' if ours else 'neither':>9}")
+            cells.append(
+                f"{ours / peer:9.4f}" if peer else f"{'only ours' if ours else 'neither':>9}"
+            )
             if ours < peer:
                 losses[label].append(f"{name} ({ours / peer:.3f})")
         print(f"{name:14}", *cells, flush=True)

@@ -44,6 +44,8 @@ class Conditions:
     probes: int
     #: Each output's standard deviation between evaluations of nearly the same row.
     noise: Floats
+    #: Whether each call draws new mini-batches. Its gradients are then trusted unchecked.
+    resamples: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ class Domain:
         return self.n_obj + len(self.room)
 
     def margins(self, wanted: Floats) -> Floats:
-        """How far inside the constraints to aim: as `wanted`, but near the middle of an equality."""
+        """How far inside the constraints to aim: as `wanted`, or to an equality's middle."""
         return np.where(np.isinf(self.room), wanted, 0.9 * self.room)
 
     @property

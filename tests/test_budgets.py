@@ -38,10 +38,14 @@ def test_a_thousand_evaluations_suffice_for_ten_variables(f, box, best, seed):
     assert gap(f(answers(learn(Plain(f, 10, 2, *box), ("n_eval", 1000), seed))), best) < 1
 
 
-@pytest.mark.parametrize(("n_gen", "most"), [(5, 100), (10, 1), (20, 0.02), (50, 0.01), (200, 0.004)])
+@pytest.mark.parametrize(
+    ("n_gen", "most"), [(5, 100), (10, 1), (20, 0.02), (50, 0.01), (200, 0.004)]
+)
 def test_a_generation_budget_is_used_in_full(n_gen, most):
     calls = []
-    result = minimize(Plain(root, 5), PSLAlgorithm(), ("n_gen", n_gen), seed=1, callback=calls.append)
+    result = minimize(
+        Plain(root, 5), PSLAlgorithm(), ("n_gen", n_gen), seed=1, callback=calls.append
+    )
     assert len(calls) == n_gen == result.algorithm.n_gen - 1
     assert gap(root(answers(result)), ROOT) < most
 
@@ -77,7 +81,9 @@ def test_a_budget_too_small_is_refused_with_the_least_that_does(budget, least):
     assert learn(problem, (budget[0], least)).pareto_set is not None
 
 
-@pytest.mark.parametrize(("kind", "totals"), [("n_eval", (500, 1500, 6000)), ("n_gen", (8, 24, 90))])
+@pytest.mark.parametrize(
+    ("kind", "totals"), [("n_eval", (500, 1500, 6000)), ("n_gen", (8, 24, 90))]
+)
 def test_a_finished_run_extends_twice_and_improves(kind, totals):
     problem, gaps = Plain(octant(3), 6, 3), []
     algorithm = PSLAlgorithm().setup(problem, termination=(kind, totals[0]), seed=1)

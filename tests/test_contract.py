@@ -159,7 +159,9 @@ def test_callbacks_see_meaningful_populations_and_do_not_change_the_run():
 
     def look(algorithm):
         for population in (algorithm.opt, algorithm.pop):
-            np.testing.assert_allclose(population.get("F"), problem.evaluate(population.get("X"))[0])
+            np.testing.assert_allclose(
+                population.get("F"), problem.evaluate(population.get("X"))[0]
+            )
         assert algorithm.opt.get("feas").all()
         assert moocore.is_nondominated(algorithm.opt.get("F")).all()
         assert algorithm.pareto_set.predict([1, 1]).shape == (2,)
@@ -183,7 +185,9 @@ def test_history_and_copies_share_a_problem_that_holds_a_lock():
     problem.lock = threading.Lock()
     result = minimize(problem, PSLAlgorithm(), ("n_gen", 30), seed=1, save_history=True)
     assert [entry.n_gen for entry in result.history] == list(range(1, 31))
-    assert all(entry.problem is problem for entry in [*result.history, copy.deepcopy(result.algorithm)])
+    assert all(
+        entry.problem is problem for entry in [*result.history, copy.deepcopy(result.algorithm)]
+    )
     first, last = (result.history[i] for i in (0, -1))
     assert gap(first.opt.get("F"), ROOT) > gap(last.opt.get("F"), ROOT)
     assert first.evaluator.n_eval < last.evaluator.n_eval == problem.rows
@@ -199,7 +203,12 @@ def test_an_archive_and_an_evaluator_see_the_rows():
     )
     assert sum(sizes) == problem.rows == result.algorithm.evaluator.n_eval == 1500
     assert gap(result.archive.get("F"), ROOT) < 3
-    assert gap(learn(problem, ("n_eval", 1500), archive=MultiObjectiveArchive()).archive.get("F"), ROOT) < 3
+    assert (
+        gap(
+            learn(problem, ("n_eval", 1500), archive=MultiObjectiveArchive()).archive.get("F"), ROOT
+        )
+        < 3
+    )
 
 
 @pytest.mark.parametrize("n_obj", [2, 3])
@@ -219,7 +228,9 @@ def test_a_region_of_interest_off_the_front_is_named():
 
 
 def test_verbose_prints_a_table_and_progress_a_bar(capsys):
-    minimize(pymoo_problem("tnk"), PSLAlgorithm(), ("n_gen", 12), verbose=True, progress=True, seed=1)
+    minimize(
+        pymoo_problem("tnk"), PSLAlgorithm(), ("n_gen", 12), verbose=True, progress=True, seed=1
+    )
     out, err = capsys.readouterr()
     header, *rows = (line.split("|") for line in out.splitlines() if "|" in line)
     assert [name.strip() for name in header[:2]] == ["n_gen", "n_eval"]

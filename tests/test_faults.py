@@ -13,7 +13,7 @@ def truss_gap(X):
     front = TRUSS.pareto_front()
     low, size = front.min(0), np.ptp(front, axis=0)
     # The front has about 0.889147 below 1.1; what its sampled points leave out is far under 0.1%.
-    best = (1 - gap((front - low) / size, 1) / 100)
+    best = 1 - gap((front - low) / size, 1) / 100
     return gap((TRUSS.evaluate(X) - low) / size, best)
 
 

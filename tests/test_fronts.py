@@ -52,7 +52,9 @@ def test_many_objectives_land_on_the_front(n_obj):
     assert (F.max(0) > 0.98).all()
 
 
-@pytest.mark.parametrize("problem", [get_problem("re37"), get_problem("lqr3"), pymoo_problem("dtlz2")])
+@pytest.mark.parametrize(
+    "problem", [get_problem("re37"), get_problem("lqr3"), pymoo_problem("dtlz2")]
+)
 def test_a_unit_weight_gives_that_objectives_best(problem):
     learned = learn(problem).pareto_set
     front = problem.pareto_front() if problem.n_var < 10 else np.eye(3)
@@ -109,7 +111,12 @@ def test_inequalities_hold_exactly_and_cost_little():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_equalities_hold_by_pymoos_rule(seed):
-    problem = Plain(lambda x: list(x.T[:2]), 3, xu=2.0, h=lambda x: [x[:, 0] ** 2 + x[:, 1] ** 2 - 1, x[:, 2] - x[:, 0] * x[:, 1]])
+    problem = Plain(
+        lambda x: list(x.T[:2]),
+        3,
+        xu=2.0,
+        h=lambda x: [x[:, 0] ** 2 + x[:, 1] ** 2 - 1, x[:, 2] - x[:, 0] * x[:, 1]],
+    )
     result = learn(problem, seed=seed)
     assert len(feasible_objectives(problem, result.X)) == len(result.X) >= 100
     assert gap(feasible_objectives(problem, answers(result)), QUARTER_CIRCLE) < 0.05

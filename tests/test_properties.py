@@ -31,7 +31,9 @@ def test_units_and_order_of_objectives_and_variables_do_not_matter(seed, case):
         return f(((x - origin) / unit).clip(low, high)[:, shuffle])
 
     ends = np.sort([origin + low * unit, origin + high * unit], axis=0)
-    problem = Plain(lambda x: list((np.transpose(original(x)) * factor + shift).T[order]), 5, 2, *ends)
+    problem = Plain(
+        lambda x: list((np.transpose(original(x)) * factor + shift).T[order]), 5, 2, *ends
+    )
     assert gap(original(answers(learn(problem, seed=seed))), best) < 0.0035
 
 

@@ -42,7 +42,10 @@ def test_loss_is_monotone_in_each_objective_and_level_orders_like_it(name, n_obj
 
 @pytest.mark.parametrize("name", AIMED)
 def test_an_aimed_loss_is_least_at_its_target(name):
-    front, scalarization = np.column_stack(bowls(np.linspace(0.1, 0.9, 81)[:, None])), SCALARIZATIONS[name]
+    front, scalarization = (
+        np.column_stack(bowls(np.linspace(0.1, 0.9, 81)[:, None])),
+        SCALARIZATIONS[name],
+    )
     weights = np.tile(scalarization.aim(front[[20]]), (81, 1))
     assert loss(scalarization, front, weights).argmin() == 20
 
@@ -67,7 +70,9 @@ def test_weights_mean_the_same_under_every_loss(scalarization):
     ],
 )
 def test_sums_miss_a_concave_front_and_maxima_reach_it(scalarization, reaches):
-    missed = gap(octant(2)(answers(learn(Plain(octant(2), 4), scalarization=scalarization))), QUARTER_CIRCLE)
+    missed = gap(
+        octant(2)(answers(learn(Plain(octant(2), 4), scalarization=scalarization))), QUARTER_CIRCLE
+    )
     assert missed < 0.5 if reaches else missed > 40
 
 
@@ -79,7 +84,12 @@ def test_a_users_loss_decides_what_is_learned():
 
 def test_clipping_limits_the_steps():
     gaps = [
-        gap(bowls(answers(learn(Plain(bowls, 8, 2, -9, 9), ("n_gen", 25), scalarization=HV2(clip)))), BOWLS)
+        gap(
+            bowls(
+                answers(learn(Plain(bowls, 8, 2, -9, 9), ("n_gen", 25), scalarization=HV2(clip)))
+            ),
+            BOWLS,
+        )
         for clip in (4.0, 1e-4)
     ]
     assert gaps[0] < 0.1 < gaps[1]

@@ -50,6 +50,9 @@ class PSLAlgorithm(Algorithm):
         **kwargs: pymoo's own, such as `callback` or `seed`.
     """
 
+    archive: Any
+    start_time: float
+
     def __init__(
         self,
         scalarization: str | Loss = "hv1",
@@ -160,7 +163,7 @@ class PSLAlgorithm(Algorithm):
             self._counting(self.session.start)
         with uninterrupted():
             if self.session.training.stage is None and not self.termination.has_terminated():
-                self.session.extend()
+                self.session.training.resume()
             self._planned_at = time.time()
             return self._planned(self.n_iter - 1)
 

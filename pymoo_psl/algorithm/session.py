@@ -5,7 +5,6 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,6 @@ from pymoo.core.population import Population
 from pymoo.core.problem import Problem
 
 from pymoo_psl.algorithm.settings import Settings
-from pymoo_psl.algorithm.termination import DEFAULT_ROWS
 from pymoo_psl.arrays import Floats
 from pymoo_psl.evaluation.evaluator import Evaluator, as_numpy
 from pymoo_psl.evaluation.outputs import constraint_names, unstacked
@@ -91,18 +89,8 @@ class Session:
         """The batch to evaluate next; the same one until it has been told."""
         conditions = self.evaluator.conditions
         if self.request is None or not budget.affords(cost(self.request, conditions.probes), 0):
-            if budget.may_stop and not budget.timed and isinstance(self.training, LocalTraining):
-                budget = replace(budget, rows=min(budget.rows, max(self._allowance, 0)))
             self.request = self.training.ask(budget, conditions)
         return self.request
-
-    @property
-    def _allowance(self) -> int:
-        return getattr(self, "_extended_at", 0) + DEFAULT_ROWS - self.training.rows
-
-    def extend(self) -> None:
-        self._extended_at = self.training.rows
-        self.training.resume()
 
     def tell(self, reply: Reply) -> None:
         assert self.request is not None

@@ -12,8 +12,6 @@ from pymoo.termination.max_time import TimeBasedTermination
 
 from pymoo_psl.training.budget import Budget
 
-# Without a budget, a run stops on evidence, and at the latest here.
-DEFAULT_ROWS = 300_000
 LEAST_GENERATIONS = 5
 # Under a time limit: the rows planned for before any was timed, and the share of time planned.
 UNTIMED_ROWS, TIME_SHARE = 600, 0.9
@@ -48,8 +46,12 @@ class Limits:
             [getattr(criterion, key) for criterion in criteria if isinstance(criterion, kind)]
             for kind, key in kinds
         ]
-        least = [min((x for x in values if x is not None), default=inf) for values in found]
-        return cls(*least, open_ended=sum(map(len, found)) < len(criteria) or min(least) == inf)
+        rows, generations, seconds = least = [
+            min((x for x in values if x is not None), default=inf) for values in found
+        ]
+        return cls(
+            rows, generations, seconds, sum(map(len, found)) < len(criteria) or min(least) == inf
+        )
 
     def check(self, n_obj: int, n_var: int) -> None:
         least_rows = 100 + 10 * n_obj + 5 * min(n_var, 100)
@@ -69,8 +71,6 @@ class Limits:
         if self.seconds < inf:
             time_left = max(0.0, TIME_SHARE * self.seconds - seconds)
             rows_left = min(rows_left, time_left / seconds_per_row if rows else UNTIMED_ROWS)
-        elif self.open_ended and self.rows == inf:
-            rows_left = DEFAULT_ROWS
         rows_left = rows_left if rows_left == inf else int(rows_left)
         return Budget(
             rows_left, self.generations - generations, self.open_ended, self.seconds < inf

@@ -18,7 +18,7 @@ LINE_POINTS = 8
 
 @dataclass(frozen=True)
 class Differences:
-    """Lays out probes around rows, and turns their values into Jacobians. No probe leaves the box."""
+    """Lays out probes inside the box, and turns their values into Jacobians."""
 
     step: float = LEAST_STEP
 
@@ -61,8 +61,8 @@ class Differences:
         """(k, n_out, n) from the values `Y` of `rows`; NaN where a probe failed."""
         k, n = Z.shape
         if basis is not None:
-            probes = Y[k:].reshape(k, len(basis) + 1, -1)
-            slopes = np.nan_to_num(probes[:, 1:] - probes[:, :1]) / self.step
+            slanted = Y[k:].reshape(k, len(basis) + 1, -1)
+            slopes = np.nan_to_num(slanted[:, 1:] - slanted[:, :1]) / self.step
             return slopes.transpose(0, 2, 1) @ basis
         probes, offsets = Y[k:].reshape(k, self.probes, n, -1), self._offsets(Z, space)
         if self.probes == 1:
@@ -79,7 +79,7 @@ def noise_lines(z: Floats, direction: Floats) -> Floats:
 
 
 def measured_noise(Y: Floats) -> Floats:
-    """Each output's noise, from high-order differences along a line, in which smooth change cancels.
+    """Each output's noise, from high-order differences, in which smooth change cancels.
 
     After Moré and Wild, "Estimating Computational Noise" (2011). Rounding shows as noise only on
     a line that is coarse enough for the rounded value to move.

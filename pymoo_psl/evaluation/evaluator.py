@@ -1,6 +1,7 @@
 """Answers training's requests: calls the problem, counts rows, and picks the gradient route."""
 
 from contextlib import AbstractContextManager
+from functools import cached_property
 
 import numpy as np
 from pymoo.core.problem import Problem
@@ -39,6 +40,7 @@ class Evaluator:
         self.differences = Differences()
         self.detector = FailureDetector()
         self.noise: Floats | None = None
+        self.resamples = False
         self.n_eval = self.n_failed = self._n_asked = 0
 
     @classmethod
@@ -57,7 +59,7 @@ class Evaluator:
             for name in ("_evaluate", "_evaluate_vectorized", "do", "evaluate")
         )
 
-    @property
+    @cached_property
     def domain(self) -> Domain:
         room = constraint_room(self.problem.n_ieq_constr, self.problem.n_eq_constr, self.limits)
         return Domain(self.problem.n_obj, self.space.lower, self.space.upper, room)
@@ -65,7 +67,8 @@ class Evaluator:
     @property
     def conditions(self) -> Conditions:
         probes = self.differences.probes if self.route == "differences" else 0
-        return Conditions(probes, np.zeros(self.domain.n_out) if self.noise is None else self.noise)
+        noise = np.zeros(self.domain.n_out) if self.noise is None else self.noise
+        return Conditions(probes, noise, self.resamples)
 
     def leave_to_caller(self) -> None:
         """From now on, do without routes that need to call the problem."""
@@ -105,9 +108,10 @@ class Evaluator:
         for key, count in zip(routes.KEYS, routes.counts(problem), strict=True):
             rows = told.get(key, ())
             if count and (len(rows) != k or any(len(row) != count for row in rows)):
+                shortest = min(map(len, rows), default=0)
                 raise ValueError(
                     f"`tell` needs {key} of shape ({k}, {count}) for the {k} rows of `ask`, but "
-                    f"got {len(rows)} rows, the shortest of length {min(map(len, rows), default=0)}. "
+                    f"got {len(rows)} rows, the shortest of length {shortest}. "
                     f"Call infills.set({key!r}, values) on all of them, with NaN for failures."
                 )
         self.n_eval += k
@@ -126,7 +130,7 @@ class Evaluator:
             first, second = (self.serve(middle).Y for _ in range(2))
             noisy = not np.allclose(first, second, rtol=1e-5, atol=0, equal_nan=True)
         if noisy:
-            self.route, self.untried = "torch", []
+            self.route, self.untried, self.resamples = "torch", [], True
         return noisy
 
     def evaluate(self, X: Floats) -> Floats:
@@ -195,7 +199,7 @@ class Evaluator:
         low, high = self.space.lower + 0.02, self.space.upper - 0.02
         Z = np.clip(Z + rng.uniform(-0.005, 0.005, Z.shape), low, high)
         signs = np.where(rng.random(Z.shape) < 0.5, 1, -1)
-        signs = np.where(Z < low + 0.1, 1, np.where(Z > high - 0.1, -1, signs))
+        signs = np.where(low + 0.1 > Z, 1, np.where(high - 0.1 < Z, -1, signs))
         return Z, signs * rng.uniform(0.3, 1, Z.shape)
 
     def _check_routes(self, Z: Floats) -> None:

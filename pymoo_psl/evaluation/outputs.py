@@ -58,17 +58,18 @@ class FailureDetector:
     """Finds rows with NaN, infinity, or a marker such as 1e12 that a simulation gives up with."""
 
     #: Each output's usual value, and how far from it a marker must be; set by the first batch.
-    centre: Floats | None = None
+    centre: Floats = field(default_factory=lambda: np.empty(0))
     distance: Floats = field(default_factory=lambda: np.empty(0))
 
     def failed(self, values: Floats) -> Mask:
-        if self.centre is None and not self._learn(values):
-            return _is_marker(values).all(1) & (len(values) >= ENOUGH_ROWS) | ~(np.abs(values) < HUGE).all(1)
+        if not len(self.centre) and not self._learn(values):
+            unusable = ~(np.abs(values) < HUGE).all(1)
+            return np.asarray(unusable | (_is_marker(values).all(1) & (len(values) >= ENOUGH_ROWS)))
         suspect = ~(np.abs(values - self.centre) <= self.distance)
         if not suspect.any():
             return np.zeros(len(values), dtype=bool)
         suspect[suspect] = _is_marker(values[suspect])
-        return suspect.any(1)
+        return np.asarray(suspect.any(1))
 
     def _learn(self, values: Floats) -> bool:
         """Take the usual values from those that cannot be markers, if there are enough."""

@@ -11,6 +11,8 @@ from pymoo_psl.arrays import Array, Floats, Indices
 MOST_OBJECTIVES = 32
 MOST_VARIABLES = 1_000_000
 MOST_CONSTRAINTS = 10_000
+# Finding the corners alone takes this many derivatives at once: objectives x outputs x variables.
+MOST_DERIVATIVES = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class Space:
         return cls(xl, xu, free, origin, width, (low - origin) / width, (high - origin) / width)
 
     def to_raw(self, Z: Floats) -> Floats:
-        X = Z * self.width
+        X: Floats = Z * self.width
         X += self.origin
         X = self.widened(X, self.xl)
         return np.minimum(X, self.xu, out=X)
@@ -110,10 +112,12 @@ def check_kind(problem: Problem) -> None:
             f"The problem has {kind} variables (vtype={problem.vtype.__name__}). {continuous} "
             f"Use pymoo's NSGA2 with {kind} sampling, crossover and mutation."
         )
+    derivatives = problem.n_obj * (problem.n_obj + problem.n_constr) * problem.n_var
     for what, count, least, most in (
         ("objectives", problem.n_obj, 2, MOST_OBJECTIVES),
         ("variables", problem.n_var, 1, MOST_VARIABLES),
         ("constraints", problem.n_constr, 0, MOST_CONSTRAINTS),
+        ("objectives x (objectives + constraints) x variables", derivatives, 0, MOST_DERIVATIVES),
     ):
         if not least <= count <= most:
             raise ValueError(

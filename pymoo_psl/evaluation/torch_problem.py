@@ -95,7 +95,9 @@ class TorchProblem(Problem):
             # a run and changes the warning filters.
             with torch.inference_mode(False), torch.enable_grad():
                 total = (Y * torch.as_tensor(cotangent).to(Y)).sum()
-                return torch.autograd.grad(total, leaf, retain_graph=True, materialize_grads=True)[0]
+                return torch.autograd.grad(total, leaf, retain_graph=True, materialize_grads=True)[
+                    0
+                ]
 
         return _to_numpy(Y), pull
 

@@ -21,7 +21,9 @@ NETWORK_ARRAYS = ("F", "links", "codes", "origin", "width", "xl", "xu")
 Arrays = Mapping[str, np.ndarray]
 
 
-def write(path: str | os.PathLike[str], network: Network, extra: Arrays, notes: dict) -> None:
+def write(
+    path: str | os.PathLike[str], network: Network, extra: dict[str, Any], notes: dict
+) -> None:
     """Write next to `path` and then rename, so that a failure leaves any older file whole."""
     arrays: dict[str, Any] = {name: getattr(network, name) for name in NETWORK_ARRAYS}
     for index, layer in enumerate(network.layers):

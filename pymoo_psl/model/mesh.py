@@ -7,13 +7,17 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.arrays import Floats, Indices, Mask
 
 # A later pick must point this well (as a cosine) at what is left to cover. A position far past
 # the front's edge would otherwise be chased across the notches of that edge.
 LEAST_ALIGNMENT = 0.25
 # Rounding must not move an answer off its node, which may sit exactly on a limit.
 ROUNDING = 1e-9
+# A node is on an edge if the mean of the unit vectors along its links is this long.
+LEAST_LEAN = 0.2
+# Rows per pass, which keeps the temporaries in the processor's cache.
+CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,20 @@ class Mesh:
         """Away from each node's links: about zero inside the mesh, and longer on its edge."""
         _, units, lengths = self._stars
         return -units.sum(1) / np.count_nonzero(lengths, axis=1).clip(1)[:, None]
+
+    @property
+    def on_edge(self) -> Mask:
+        """The nodes whose links lean to one side, or that have none."""
+        return (np.linalg.norm(self.outward, axis=1) > LEAST_LEAN) | (self.reach == 0)
+
+    def blended(self, values: Floats, positions: Floats, nearest: Indices | None = None) -> Floats:
+        """The nodes' `values` at many positions, in chunks that bound the memory."""
+        blends = np.empty((len(positions), values.shape[1]))
+        for start in range(0, len(positions), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
+            nodes = None if nearest is None else nearest[rows]
+            blends[rows] = self.features(positions[rows], nodes) @ values
+        return blends
 
     def features(
         self, positions: Floats, nearest: Indices | None = None, extra_picks: int = 0

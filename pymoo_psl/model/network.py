@@ -7,11 +7,10 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.model.layers import Layer, forward
-from pymoo_psl.model.mesh import Mesh
+from pymoo_psl.model.mesh import CHUNK_ROWS, Mesh
 from pymoo_psl.model.weights import positions_for, positions_of
 
-# Rows per pass, and numbers per pass: both keep the temporaries in the processor's cache.
-CHUNK_ROWS = 4096
+# Numbers per pass, for solutions of many variables.
 CHUNK_NUMBERS = 2**21
 
 
@@ -64,7 +63,7 @@ class Network:
     def extremes(self) -> Indices:
         """The node that is best in each objective; among equals, the best in the others."""
         total = self.scaled(self.F).sum(1)
-        return np.where(self.F == self.ideal, total[:, None], np.inf).argmin(0)
+        return np.where(self.ideal == self.F, total[:, None], np.inf).argmin(0)
 
     @cached_property
     def _corners(self) -> tuple[Floats, Floats]:

@@ -9,6 +9,9 @@ from pymoo_psl.model.weights import positions_of
 # Farthest-point selection takes quadratic time; from here on a lattice is as even and far quicker.
 # With four objectives or more a lattice is less even, and takes over three times as late.
 MOST_FARTHEST_POINTS = 4000
+# Among many objectives, the front's edges bound most of its hypervolume, so they are sampled more
+# densely. A random point shows an edge if it lies this share of a link beyond the mesh.
+EDGE_FAVOUR, BEYOND_EDGE = 3, 0.2
 # Random points per lattice cell: enough that hardly a cell of the front goes unvisited.
 OVERSAMPLING = 6
 
@@ -21,8 +24,11 @@ def row_keys(rows: Indices) -> Indices:
     return rows @ _KEY_FACTORS[: rows.shape[1]]
 
 
-def farthest_points(F: Floats, n: int) -> Indices:
-    """Up to `n` distinct rows: each column's least, then always the farthest from those chosen."""
+def farthest_points(F: Floats, n: int, favour: Floats | None = None) -> Indices:
+    """Up to `n` distinct rows: each column's least, then always the farthest from those chosen.
+
+    Each row's squared distances count `favour` times.
+    """
     columns = np.ascontiguousarray(F.T, dtype=np.float32 if F.shape[1] > 3 else float)
     squares = (columns**2).sum(0)
     distance = np.full_like(squares, np.inf)
@@ -33,7 +39,8 @@ def farthest_points(F: Floats, n: int) -> Indices:
         if distance[row] < 1e-14:
             break
         chosen.append(row)
-        np.minimum(distance, squares + squares[row] - (2 * columns[:, row]) @ columns, out=distance)
+        new = squares + squares[row] - (2 * columns[:, row]) @ columns
+        np.minimum(distance, new if favour is None else new * favour, out=distance)
         distance[row] = 0
     return np.array(chosen, dtype=int)
 
@@ -104,21 +111,26 @@ def even_positions(mesh: Mesh, F: Floats, n: int) -> Floats:
     elif F.shape[1] == 2:
         chosen = _along_chain(mesh, F, n)
     else:
-        count = OVERSAMPLING * max(n, 2000)
-        rng = np.random.default_rng(0)
-        near, node = scattered_around(mesh.positions, 0.6 * mesh.reach, count, rng)
-        chunks = np.array_split(np.arange(len(near)), len(near) // 8192 + 1)
-        blends = [mesh.features(near[rows], node[rows]) @ F for rows in chunks]
-        candidates = np.concatenate([F, *blends])
-        if n <= MOST_FARTHEST_POINTS * (1 if F.shape[1] == 3 else 3):
-            chosen = positions_of(candidates[farthest_points(candidates, n)])
-        else:
-            # A lattice would miss the tips and corners, which the nodes mark exactly.
-            nodes = mesh.positions if n >= 2 * len(F) else mesh.positions[np.unique(F.argmin(0))]
-            n_cells = n - len(nodes)
-            centres = _trimmed(lattice_cells(positions_of(candidates), n_cells)[0], n_cells)
-            chosen = np.concatenate([nodes, mesh.features(centres) @ mesh.positions])
+        chosen = _over_surface(mesh, F, n)
     return np.resize(chosen, (n, F.shape[1]))
+
+
+def _over_surface(mesh: Mesh, F: Floats, n: int) -> Floats:
+    """Three objectives or more: choose among the nodes and random blends around them."""
+    count, rng = OVERSAMPLING * max(n, 2000), np.random.default_rng(0)
+    near, node = scattered_around(mesh.positions, 0.6 * mesh.reach, count, rng)
+    candidates = np.concatenate([F, mesh.blended(F, near, node)])
+    positions = positions_of(candidates)
+    if F.shape[1] > 3 and n <= 3 * MOST_FARTHEST_POINTS:
+        beyond = np.linalg.norm(positions[len(F) :] - near, axis=1) > BEYOND_EDGE * mesh.reach[node]
+        favour = np.where(np.concatenate([mesh.on_edge, beyond]), EDGE_FAVOUR, 1)
+        return positions[farthest_points(candidates, n, favour.astype(np.float32))]
+    if n <= MOST_FARTHEST_POINTS:
+        return positions[farthest_points(candidates, n)]
+    # A lattice would miss the tips and corners, which the nodes mark exactly.
+    nodes = mesh.positions if n >= 2 * len(F) else mesh.positions[np.unique(F.argmin(0))]
+    centres = _trimmed(lattice_cells(positions, n - len(nodes))[0], n - len(nodes))
+    return np.concatenate([nodes, mesh.blended(mesh.positions, centres)])
 
 
 def even_rows(F: Floats, n: int) -> Indices:

@@ -16,6 +16,9 @@ from pymoo_psl.model.weights import positions_of
 # Every objective counts this much of the others. Nobody gives up a whole range of one objective
 # for less of another, and without it weakly dominated outliers would stretch the scale.
 TILT = 3e-4
+# A heavy tail, as of a total violation, hides real gains in a tiny share of the range. The tilt
+# then goes by the objective's spread over the box, down to this share of its range.
+LEAST_BULK = 1e-5
 # A share of the range that is not worth replacing a node and its links for.
 NEGLIGIBLE = 1e-6
 # The last scale is trusted if it came from this many rows, and no new row is this many ranges out.
@@ -23,7 +26,7 @@ ENOUGH_FOR_A_SCALE, FAR_OUT = 50, 100
 # Extremes that differ by less than this share of the box, the search's precision, are one point.
 ONE_POINT = 1e-6
 # An exact floor is not worth more than this many ranges of another objective.
-FARTHEST_FLOOR = 3
+FARTHEST_FLOOR = 10
 # The archive is thinned beyond this many rows, or a third of that with more than five
 # objectives, where dominance takes quadratic time.
 MOST_ROWS = 12_000
@@ -69,20 +72,22 @@ class Points:
 
     @property
     def feasible(self) -> Mask:
-        return (self.C <= 0).all(1) if self.C.shape[1] else self.evaluated
+        return np.asarray((self.C <= 0).all(1)) if self.C.shape[1] else self.evaluated
 
 
 @dataclass(frozen=True, eq=False)
 class Scale:
     ideal: Floats
     range: Floats
+    #: Each objective's usual size, as a share of its range: below one where it has a heavy tail.
+    bulk: Floats | float = 1.0
 
     def __call__(self, F: Floats) -> Floats:
         return (F - self.ideal) / self.range
 
     @cached_property
     def tilt(self) -> Floats:
-        return np.eye(len(self.ideal)) + TILT
+        return np.eye(len(self.ideal)) + TILT * self.bulk
 
     def tilted(self, F: Floats) -> Floats:
         return self(F) @ self.tilt
@@ -192,7 +197,7 @@ class Archive:
         return np.where(points.evaluated, total, np.inf)
 
     def admits(self, points: Points) -> Mask:
-        """Which of these feasible rows, all added before, the archive beats by nothing that counts."""
+        """Which of these feasible rows the archive beats by nothing that counts."""
         admitted = among(points, self.best)
         if not admitted.all():
             doubtful = self.scale.tilted(points.F[~admitted]) - NEGLIGIBLE
@@ -209,7 +214,7 @@ class Archive:
         if not feasible.any():
             self.least_violation = np.fmin(self.least_violation, np.fmin.reduce(pool.C))
             pool = self.closest.joined(pool)
-            self.closest = pool[self.violation(pool).argmin(keepdims=True)]
+            self.closest = pool[self.violation(pool).argmin(0, keepdims=True)]
             return
         pool = pool if feasible.all() else pool[feasible]
         columns = np.ascontiguousarray(pool.F.T)  # reducing along rows is many times slower
@@ -229,7 +234,9 @@ class Archive:
         if ideal is not None or nadir is not None:
             low = self.scale.ideal if ideal is None else ideal
             high = self.scale.ideal + self.scale.range if nadir is None else nadir
-            self.scale = Scale(low, np.where(high > low, high - low, self.scale.range))
+            self.scale = Scale(
+                low, np.where(high > low, high - low, self.scale.range), self.scale.bulk
+            )
 
     def _rescale(self, pool: Points, columns: Floats) -> Indices:
         """The non-dominated rows. Dropping outliers and measuring the scale depend on each other,
@@ -246,7 +253,8 @@ class Archive:
                 return kept[self.scale(F[kept]).sum(1).argmin(keepdims=True)]
             size = np.where(has_range(low, high), high - low, self.scale.range)
             stable = tilted and (size >= 0.9 * self.scale.range).all()
-            self.scale, tilted = Scale(low, size), True
+            bulk = np.clip(self.spread[: pool.n_obj] / size, LEAST_BULK, 1)
+            self.scale, tilted = Scale(low, size, bulk), True
             if stable:
                 break
             kept = kept[non_dominated(self.scale.tilted(F[kept]))]

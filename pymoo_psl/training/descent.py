@@ -106,7 +106,7 @@ class Descent:
             J = self.here.J[rows]
         else:
             self.n_gradients[rows] += 1
-            J[:, :m] = (self.scale.tilt / self.scale.range) @ J[:, :m]
+            J[:, :m] = (self.scale.tilt.T / self.scale.range) @ J[:, :m]
             if (unknown := np.isnan(J)).any():
                 J = np.where(unknown, self.here.J[rows], J)
         if self.trial is None:
@@ -125,7 +125,7 @@ class Descent:
             self._propose()
 
     def _lacks_margin(self, rows: Indices, V: Floats) -> Mask:
-        return (V[:, self.domain.n_obj :] > 0.5 * self.goals.margins[rows]).any(1)
+        return np.asarray((V[:, self.domain.n_obj :] > 0.5 * self.goals.margins[rows]).any(1))
 
     def _remember(self, points: Points, level: Floats, accepted: Mask) -> None:
         # An accepted point is nearer the front, even if a slight miss of its aim raises its level.
@@ -223,7 +223,7 @@ class Descent:
         self.moving, self.trial = rows[at], _Trial(Z, step, at, share, level[at], unit[at])
 
     def _first_guess(self, here: Tangents, heights: Floats, slopes: Floats) -> None:
-        """Share the multipliers among the highest planes, and size the first step by their slope."""
+        """Share the multipliers among the highest planes, and size the step by their slope."""
         shares = (heights > -0.1) / (heights > -0.1).sum(1, keepdims=True)
         self.multipliers = np.zeros(
             (len(self.radius), 2 * heights.shape[1] + len(self.domain.room))

@@ -18,7 +18,7 @@ from pymoo_psl.training.archive import (
     non_dominated,
 )
 
-# One midpoint cannot vouch for a link longer than this, in one dimension; nodes spread thinner in more.
+# One midpoint cannot vouch for a link longer than this on a curve; more with each dimension.
 LONGEST_LINK = 0.2
 # As shares of a link's length: how far its midpoint may fall outside the box of its ends, and
 # how far a solution must be ahead of the links around it to become a node of its own.
@@ -30,9 +30,9 @@ SEAM_LEAP = 2.5
 # With more objectives than this, nodes are too sparse to lie on a lattice or to bridge gaps, and
 # lying far from all of them is no news.
 MOST_LATTICE_OBJECTIVES = 3
+# However coarse the links are, a solution this share of a range ahead of them is kept.
+MOST_DOUBT = 0.01
 MOST_NODES = 8000
-# A node is on an edge if the mean of the unit vectors along its links is this long.
-LEAST_LEAN = 0.25
 # Pruning: the total lead, in ranges, that condemns a point, and the layers of the edge that are
 # tried. Past so many pairs of points and links, a front is too rugged for it to matter.
 CLEAR_LEAD, PRUNING_PASSES, MOST_COMPARISONS = 0.005, 3, 5e7
@@ -106,7 +106,7 @@ class Front:
         sags = np.nan_to_num(Y - 0.5 * (one + other))
         F = scale(Y[:, :m] - 4 * noise[:m])
         slack = MIDPOINT_SLACK * self._lengths(pairs, scale)[:, None]
-        holds = (F <= scale(np.maximum(one, other)[:, :m]) + slack).all(1)
+        holds = np.asarray((scale(np.maximum(one, other)[:, :m]) + slack >= F).all(1))
         if Y.shape[1] > m:
             holds &= (_peak(one[:, m:], other[:, m:], _safety(m) * sags[:, m:]) <= 0).all(1)
         if not noise[:m].max() > 1e-6 * scale.range.min():
@@ -174,7 +174,9 @@ class Front:
         if len(old) and len(rows):
             beats = dominating(F @ scale.tilt, old[~unbeaten] @ scale.tilt)
             tree, reach = self.mesh(scale).tree, 1.5 * spacing
-            far = (F.shape[1] <= MOST_LATTICE_OBJECTIVES) & np.isinf(tree.query(positions_of(F), distance_upper_bound=reach)[0])
+            far = (F.shape[1] <= MOST_LATTICE_OBJECTIVES) & np.isinf(
+                tree.query(positions_of(F), distance_upper_bound=reach)[0]
+            )
             rows = rows[beats | far]
         kept = self.only(unbeaten)
         front = kept._adding(archive, rows, 0.25 * min(spacing, LONGEST_LINK))
@@ -209,10 +211,15 @@ class Front:
         positions = positions_of(F)
         nearest = mesh.tree.query(positions)[1]
         # Between nodes the front is known only as well as a straight link follows it.
-        doubt = 2 * self._largest_at_nodes(self.links, self.lags(scale))
-        doubt = np.maximum(doubt + LEAST_LEAD * (m - 1) * mesh.reach, min(1e-4, 0.01 * spacing))
-        bar = F + doubt[nearest, None]
-        misses = (mesh.features(positions, nearest, extra_picks=m) @ nodes > bar).any(1)
+        lag = 2 * self._largest_at_nodes(self.links, self.lags(scale))[nearest]
+        reach = mesh.reach[nearest]
+        doubt = np.clip(lag + LEAST_LEAD * (m - 1) * reach, min(1e-4, 0.01 * spacing), MOST_DOUBT)
+        answers = mesh.features(positions, nearest, extra_picks=m) @ nodes
+        bar = F + doubt[:, None]
+        misses = (answers > bar).any(1)
+        if m > MOST_LATTICE_OBJECTIVES:
+            # Here hardly any row is dominated, however far behind the front it is.
+            misses &= ((F - answers).mean(1) <= lag / np.sqrt(m)) | (reach == 0)
         if m > 2:
             misses[misses] = ~self._beaten_by_links(bar[misses], scale, 0.0)
         return misses
@@ -223,11 +230,11 @@ class Front:
         With three objectives or more, a point past the front's edge is dominated by only a narrow
         part of it, which seldom holds a node.
         """
-        front, tested = self, np.zeros(len(self.nodes), dtype=bool)
+        front = self._without_twins(scale)
+        tested = np.zeros(len(front.nodes), dtype=bool)
         for _ in range(PRUNING_PASSES if self.nodes.n_obj > 2 else 0):
             mesh, F, holds = front.mesh(scale), scale(front.nodes.F), front.holds.copy()
-            lean = np.linalg.norm(mesh.outward, axis=1)
-            on_edge = ((lean > 0.5 * LEAST_LEAN) | (mesh.reach == 0)) & ~tested
+            on_edge = mesh.on_edge & ~tested
             near_edge = on_edge[front.links].any(1)
             points = np.concatenate([F[on_edge], front._middles(scale)[near_edge]])
             beaten = front._beaten_by_links(points, scale, CLEAR_LEAD)
@@ -238,6 +245,18 @@ class Front:
             holds[np.flatnonzero(holds)[near_edge]] = ~beaten[on_edge.sum() :]
             front, tested = replace(front, holds=holds).only(kept), (tested | on_edge)[kept]
         return front
+
+    def _without_twins(self, scale: Scale) -> "Front":
+        """Drop nodes that only rounding tells from an extreme one, whose place they could take."""
+        if len(self.nodes) < 2:
+            return self
+        F = scale(self.nodes.F)
+        extremes = np.where(self.nodes.F.min(0) == self.nodes.F, F.sum(1)[:, None], np.inf).argmin(
+            0
+        )
+        kept = np.abs(F[:, None] - F[extremes]).max(2).min(1) > 1e-14
+        kept[extremes] = True
+        return self.only(kept)
 
     def halved(self) -> "Front":
         """Make a node of each link's middle, which was evaluated anyway."""

@@ -4,18 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats, Indices
-from pymoo_psl.exchange import Reply, Request
+from pymoo_psl.arrays import Floats
+from pymoo_psl.exchange import Conditions, Reply, Request
 from pymoo_psl.scalarizations import RayScalarization
 from pymoo_psl.training.archive import Archive, Points, dominating, gained, non_dominated
 from pymoo_psl.training.base import Outcome, Stage, Task, Training
 from pymoo_psl.training.budget import Budget, cost
 from pymoo_psl.training.descent import Descent
 from pymoo_psl.training.front import LEAST_SEPARATION, MOST_LATTICE_OBJECTIVES, Front, distinct
-from pymoo_psl.training.rounds import COARSEST_SPACING, Round, plan_mending, plan_round, probing_basis
+from pymoo_psl.training.rounds import (
+    COARSEST_SPACING,
+    Round,
+    plan_mending,
+    plan_round,
+    probing_basis,
+)
 from pymoo_psl.training.schedule import SUBSPACE, RoundSize, Schedule
 from pymoo_psl.training.scout import BURST, Scout
 
+# Without a budget, a run stops on evidence, and at the latest after this many rows.
+DEFAULT_ROWS = 300_000
 # A run gives up if this many first rows all fail.
 MOST_FAILED_ROWS = 1000
 # Beyond this many variables, random changes to a converged solution find nothing.
@@ -34,7 +42,6 @@ LINK_PASSES = 5
 MENDING_PUSHES = (0.4, 0.2)
 # The last part of a run, whose gain tells whether it has converged.
 LATE_SHARE = 0.2
-DEBUG = False
 
 
 class LocalTraining(Training):
@@ -47,7 +54,7 @@ class LocalTraining(Training):
         self.schedule, self.scout = Schedule(task.domain), Scout(task.domain, rng)
         #: A loss that cannot be aimed keeps only the nodes that it `trained` itself.
         self.aimed, self.trained = isinstance(task.scalarization, RayScalarization), self.front
-        self.spacing = 0.1
+        self.spacing, self.last_row = 0.1, DEFAULT_ROWS
         self.calibrated = False
         #: What scouting has gained since the last round, and how far that round moved the scale.
         self.scouted_gain = self.rescaling = 0.0
@@ -57,7 +64,13 @@ class LocalTraining(Training):
     def progress(self) -> float:
         return 0.9 * float(np.sqrt(min(1, self.schedule.nodes / self.schedule.ladder[2])))
 
+    def ask(self, budget: Budget, conditions: Conditions) -> Request | None:
+        if budget.may_stop:
+            budget = replace(budget, rows=max(0, min(budget.rows, self.last_row - self.rows)))
+        return super().ask(budget, conditions)
+
     def resume(self) -> None:
+        self.last_row = self.rows + DEFAULT_ROWS
         self.schedule.extend()
         self.stage = self._start_scouting
 
@@ -161,7 +174,6 @@ class LocalTraining(Training):
             return self._asking("scout", Request(Z), self._scouted)
         gain = self._take_news()
         self.scouted_gain += gain
-        if DEBUG: print(f"  scout rows {self.rows} gain {gain:.2e} nodes {len(self.front.nodes)} {self.archive.scale.ideal} {self.archive.scale.range}")
         if self.schedule.n_rounds and (gain > self._notable or not self.archive.best):
             self.scout.encourage(1, self.rows + budget.rows)
         possible = self.scout.can_breed(self._spendable(budget))
@@ -194,9 +206,7 @@ class LocalTraining(Training):
         everywhere = first or self._shaken or self.domain.n_obj == 2
         reach = None if everywhere else 0.7 * self.spacing
         restarts, scale = self.scout.restarts(size.restarts, not first), self.archive.scale
-        plan = plan_round(
-            self.task, self.front, self._pool, size, reach, restarts, scale, self.rng
-        )
+        plan = plan_round(self.task, self.front, self._pool, size, reach, restarts, scale, self.rng)
         self._start_descent(plan, size, then=self._end_round)
 
     def _scout_to_the_end(self, budget: Budget) -> None:
@@ -247,11 +257,9 @@ class LocalTraining(Training):
         nodes = nodes[admitted if self.aimed or admitted.any() else non_dominated(nodes.F)]
         separate = distinct(archive.scale(nodes.F), LEAST_SEPARATION * self.spacing)
         self.front = Front.of(nodes[separate])
-        if DEBUG: print(f"round {self.schedule.n_rounds} {self._size} k {len(descent.best)} rows {self.rows} {plan.effort(descent)} left {descent.steps_left} nodes {len(self.front.nodes)} spacing {self.spacing:.4f}")
         self._link(then=self._judge_round)
 
     def _judge_round(self, budget: Budget) -> None:
-        if DEBUG: print(f"  links {self.front.holds.sum()}/{len(self.front.holds)}", self.archive.scale.ideal, self.archive.scale.range)
         self.trained = self.front
         self.schedule.record_links(len(np.unique(self.front.links)), self.front.holds)
         if self.schedule.rough:
@@ -269,7 +277,6 @@ class LocalTraining(Training):
             self.stage = self._start_scouting
             return
         push, self._pushes = self._pushes[0], self._pushes[1:]
-        self._replaced: Indices
         plan, self._replaced = plan_mending(
             self.task, self.front, size.nodes, self.spacing, push, self.archive.scale
         )
@@ -281,7 +288,6 @@ class LocalTraining(Training):
         del self._descent
         nodes, separation = nodes[self.archive.admits(nodes)], 0.5 * LEAST_SEPARATION * self.spacing
         self.front = self.front.mended(nodes, self._replaced, self.archive.scale, separation)
-        if DEBUG: print('mend',len(self._plan.starts),len(self._replaced),len(self.front.nodes),self.rows)
         self._link(then=self._start_mending)
 
     # Links

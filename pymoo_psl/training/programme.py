@@ -44,7 +44,7 @@ def solve_step(
     pull = np.einsum("kp,kpn->kn", guess, A)
     held = ((low == 0) & (pull > 0)) | ((high == 0) & (pull < 0))
     step, multipliers = np.zeros_like(low), guess.copy()
-    rows = np.arange(len(A))
+    rows: Indices = np.arange(len(A))
     hold, d, active = held, step, guess > 0
     for done in range(PASSES):
         free = ~hold[:, None]
@@ -63,7 +63,8 @@ def solve_step(
         if not len(again):
             break
         hold, active = (hold ^ change)[again], mu[again] > 0
-        rows, A, c, d, low, high = (part[again] for part in (rows, A, c, d, low, high))
+        rows = rows[again]
+        A, c, d, low, high = (part[again] for part in (A, c, d, low, high))
     return step, multipliers, held
 
 

@@ -6,13 +6,14 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.model.mesh import LEAST_LEAN
 from pymoo_psl.model.spread import lattice_cells, scattered_around
 from pymoo_psl.model.weights import positions_for, positions_of
 from pymoo_psl.scalarizations import LEAST_WEIGHT, RayScalarization
 from pymoo_psl.training.archive import Points, Scale
 from pymoo_psl.training.base import Task
 from pymoo_psl.training.descent import Descent
-from pymoo_psl.training.front import LEAST_LEAN, MOST_LATTICE_OBJECTIVES, Front
+from pymoo_psl.training.front import MOST_LATTICE_OBJECTIVES, Front
 from pymoo_psl.training.goals import Goals, corner_masks
 from pymoo_psl.training.schedule import RoundSize
 
@@ -30,8 +31,9 @@ SEAM_SHARE = 0.25
 # A descent ends when, after this many steps (twice as many for second starts), no more than
 # this share of its first starts still move.
 STRAGGLING_STEPS, STRAGGLING_SHARE = 5, 0.01
-# A link cuts across a crease if its middle strays this many times as far as is usual.
-CREASE = 4
+# A link cuts across a crease if its middle strays this many times as far as is usual, and as
+# this share of the spacing.
+CREASE, LEAST_LAG = 4, 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +161,7 @@ def plan_mending(
     mesh, F, Z = front.mesh(scale), scale(front.nodes.F), front.nodes.Z
     lags = front.lags(scale)
     creased = np.argsort(-lags)[: size // 2]
-    creased = creased[lags[creased] > CREASE * max(np.median(lags), 0.005 * spacing)]
+    creased = creased[lags[creased] > CREASE * max(float(np.median(lags)), LEAST_LAG * spacing)]
     one, other = front.links[creased].T
     outward = mesh.outward
     lean = np.linalg.norm(outward, axis=1)

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from pymoo_psl.arrays import Floats, Mask
 from pymoo_psl.exchange import Domain
 from pymoo_psl.training.budget import Budget
@@ -18,8 +16,8 @@ MANY_OBJECTIVES_LADDER = (12, 6.0, 2000)  # the first figure is per objective
 SLOW_GROWTH = 1.3
 # A run without a budget ends after this many rounds even if the front still moves.
 MOST_ROUNDS = 10
-# Numbers in a descent's starts, and in one batch of difference probes: both bound the memory.
-MOST_NODE_NUMBERS, MOST_PROBE_NUMBERS = 1e6, 2e7
+# Numbers in a descent's Jacobians, and in one batch of difference probes: both bound the memory.
+MOST_JACOBIAN_NUMBERS, MOST_PROBE_NUMBERS = 4e6, 2e7
 # Nodes closer than this many times the noise would dominate each other by chance.
 NOISE_SPACING = 10
 # With more variables than this, differences may probe a subspace of this many directions.
@@ -72,7 +70,8 @@ class Schedule:
         m = self.domain.n_obj
         per_objective, growth, last = MANY_OBJECTIVES_LADDER
         first, growth, last = LADDERS.get(m, (per_objective * m, growth, last))
-        last = min(last * self.fineness, int(MOST_NODE_NUMBERS / self.domain.n_var))
+        numbers = self.domain.n_var * max(self.domain.n_out, 4)
+        last = min(last * self.fineness, int(MOST_JACOBIAN_NUMBERS / numbers))
         return min(first, max(last, 2 * m)), growth, max(last, 2 * m)
 
     @property
@@ -161,5 +160,5 @@ class Schedule:
         self.steps_per_node = max(2.5, 0.7 * steps + FEWEST_STEPS * unsettled)
 
     def record_links(self, linked_nodes: int, holds: Mask) -> None:
-        failed = np.count_nonzero(~holds) > (1 - ROUGH_SHARE) * len(holds)
+        failed = int((~holds).sum()) > (1 - ROUGH_SHARE) * len(holds)
         self.rough |= failed or linked_nodes < LEAST_LINKED * self.nodes

@@ -58,7 +58,10 @@ class Scout:
             self.select(nodes[self.rng.permutation(len(nodes))[: 3 * self.size]], archive)
         self.brood, self.broods_left = self.size, BURST
         if calm and self.spell.rows < np.inf:
-            self.brood, self.broods_left = int(min(BURST * self.size / 2, max(0.02 * budget.rows, self.size))), 2
+            self.brood, self.broods_left = (
+                int(min(BURST * self.size / 2, max(0.02 * budget.rows, self.size))),
+                2,
+            )
         elif calm and budget.generations == np.inf:
             self.brood = int(min(2 * BURST * self.size, self.domain.most_rows))
 

@@ -113,5 +113,5 @@ def solve(
         promise=dot(penalties, regained) - after[:, : 2 * p].max(1),
         gain=np.abs(curvature) + dot(mu_beside, drop) + dot(mu_limits, np.abs(c[2])),
         curvature=curvature * consistent,
-        at_kink=mu_beside.any(1),
+        at_kink=np.asarray(mu_beside.any(1)),
     )

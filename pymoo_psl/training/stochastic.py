@@ -111,8 +111,7 @@ class StochasticTraining(Training):
     # Before training
 
     def _begin(self, budget: Budget) -> None:
-        # Only a noisy problem's gradients are trusted before they have been checked.
-        self.noisy = self.calibrated = self.conditions.probes == 0
+        self.noisy = self.calibrated = self.conditions.resamples
         self.stage = self._calibrate
         if self.scale is None and not self.noisy:
             self.survey = LocalTraining(replace(self.task, scalarization=HV1()), self.rng)
