@@ -6,6 +6,8 @@ import moocore
 import numpy as np
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.optimize import minimize
+from pymoo.util.ref_dirs import get_reference_directions
+from scipy.special import softmax
 
 # Predictions that a learned set is scored on, by number of objectives.
 PREDICTIONS = {2: 20_000, 3: 80_000}
@@ -28,6 +30,52 @@ def nsga2_archive(problem, n_eval, seed):
         callback=lambda algorithm: seen.append(algorithm.off.get("X")),
     )
     return np.concatenate(seen)
+
+
+def stch_network(n_obj, n_var):
+    from torch import nn  # not at the top, since scaling.py measures memory without torch
+
+    hidden = nn.Linear(n_obj, 512), nn.ReLU(), nn.Linear(512, 512), nn.ReLU()
+    return nn.Sequential(*hidden, nn.Linear(512, n_var), nn.Sigmoid())
+
+
+def train_stch(problem, seed):
+    """The recipe of Lin et al., "Smooth Tchebycheff Scalarization" (ICML 2024): 2,000 Adam steps
+    of ten weights. It is given exact gradients and the front's true extent."""
+    import torch
+
+    torch.manual_seed(seed)
+    rng, front = np.random.default_rng(seed), problem.pareto_front()
+    ideal, size, width = front.min(0), np.ptp(front, axis=0), problem.xu - problem.xl
+    network = stch_network(problem.n_obj, problem.n_var)
+    optimiser = torch.optim.Adam(network.parameters(), lr=1e-3)
+    for _ in range(2000):
+        weights = rng.dirichlet(np.ones(problem.n_obj), 10)
+        unit = network(torch.tensor(weights).float())
+        X = problem.xl + width * unit.detach().numpy()
+        F, dF = problem.evaluate(X, return_values_of=["F", "dF"])
+        slopes = softmax(weights * (F - ideal) / size / 0.01, axis=1) * weights / size
+        optimiser.zero_grad()
+        unit.backward(torch.tensor(np.einsum("km,kmn->kn", slopes, dF) * width).float())
+        optimiser.step()
+    return network
+
+
+def stch_predictions(problem, network, n):
+    import torch
+
+    partitions = n - 1 if problem.n_obj == 2 else round((2 * n) ** 0.5)
+    weights = get_reference_directions("das-dennis", problem.n_obj, n_partitions=partitions)
+    with torch.no_grad():
+        unit = network(torch.tensor(weights).float()).numpy()
+    return problem.xl + (problem.xu - problem.xl) * unit
+
+
+def print_table(header, rows):
+    print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
+    for row in rows:
+        print("|", " | ".join(row), "|", flush=True)
+    print()
 
 
 def predictions(result):

@@ -5,16 +5,14 @@ OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/queries.py
 
 import argparse
 import functools
-import time
 import tracemalloc
-from collections.abc import Callable, Iterable
-from typing import Any
 
 import moocore
 import numpy as np
 import pymoo.problems
 import scipy.optimize
 import torch
+from _peers import print_table, stch_network, timed
 from pymoo.core.problem import Problem
 from pymoo.optimize import minimize
 
@@ -23,11 +21,6 @@ from pymoo_psl import ParetoSet, PSLAlgorithm, get_problem
 N_STARTS = 10
 # SLSQP ends on either side of a constraint, so its answers count within this much.
 SLSQP_VIOLATION = 1e-6
-
-
-def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    start = time.process_time()
-    return work(*arguments), time.process_time() - start
 
 
 def learn(problem: Problem) -> ParetoSet:
@@ -102,14 +95,7 @@ def tnk_gap() -> float:
 def predict_speedup(pareto_set: ParetoSet) -> float:
     """Against a float32 network with two hidden layers of 512; the best of three runs each."""
     weights = np.random.default_rng(0).dirichlet(np.ones(pareto_set.n_obj), 80_000)
-    network = torch.nn.Sequential(
-        torch.nn.Linear(pareto_set.n_obj, 512),
-        torch.nn.ReLU(),
-        torch.nn.Linear(512, 512),
-        torch.nn.ReLU(),
-        torch.nn.Linear(512, pareto_set.n_var),
-        torch.nn.Sigmoid(),
-    )
+    network = stch_network(pareto_set.n_obj, pareto_set.n_var)
     with torch.no_grad():
         theirs = min(timed(network, torch.tensor(weights).float())[1] for _ in range(3))
     return theirs / min(timed(pareto_set.predict, weights)[1] for _ in range(3))
@@ -122,13 +108,6 @@ def predict_megabytes(pareto_set: ParetoSet) -> float:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return (peak - X.nbytes) / 1e6
-
-
-def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
-    print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
-    for row in rows:
-        print("|", " | ".join(row), "|", flush=True)
-    print()
 
 
 def main() -> None:

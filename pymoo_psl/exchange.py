@@ -73,4 +73,4 @@ class Domain:
     @property
     def most_rows(self) -> int:
         """The most rows to hold in one array, which bounds the memory."""
-        return max(64, 10_000_000 // self.n_var)
+        return max(32, 4_000_000 // self.n_var)

@@ -23,6 +23,7 @@ from pymoo_psl.exchange import Reply, Request
 from pymoo_psl.pareto_set import ParetoSet
 from pymoo_psl.scalarizations import Loss
 from pymoo_psl.scalarizations._base import check_positive
+from pymoo_psl.training.budget import Budget
 from pymoo_psl.training.paper_recipe import PaperRecipe
 from pymoo_psl.training.recipe import Recipe
 
@@ -161,17 +162,18 @@ class PSLAlgorithm(Algorithm):
         """The next batch; a finished run goes on if it has been given a new termination."""
         if not self.session.started:
             self._counting(self.session.start)
-        with uninterrupted():
-            if self.session.training.stage is None and not self.termination.has_terminated():
-                self.session.training.resume()
-            self._planned_at = time.time()
-            return self._planned(self.n_iter - 1)
+        self._planned_at, budget = time.time(), self._budget(self.n_iter - 1)
+        if not self.session.has_plan(budget):
+            with uninterrupted():
+                if self.session.training.stage is None and not self.termination.has_terminated():
+                    self.session.training.resume()
+                self.session.plan(budget)
+        return self.session.request
 
-    def _planned(self, generations: int) -> Request | None:
+    def _budget(self, generations: int) -> Budget:
         rows, seconds = self.session.evaluator.n_eval, time.time() - self.start_time
         per_row = self._busy_seconds / max(rows, 1) + 1e-9
-        budget = Limits.of(self.termination).left(rows, generations, seconds, per_row)
-        return self.session.plan(budget)
+        return Limits.of(self.termination).left(rows, generations, seconds, per_row)
 
     def _counting(self, work: Callable[[], Any]) -> Any:
         try:
@@ -186,7 +188,8 @@ class PSLAlgorithm(Algorithm):
             self.session.tell(reply)
             self._busy_seconds += time.time() - self._planned_at
             self._planned_at = time.time()
-            self._planned(self.n_iter)  # now, so that the last batch is known to be the last
+            # Plan now, so that the last batch is known to be the last.
+            self.session.plan(self._budget(self.n_iter))
             self._busy_seconds += time.time() - self._planned_at
 
     def _post_advance(self) -> None:

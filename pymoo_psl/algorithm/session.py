@@ -85,12 +85,13 @@ class Session:
             self.training = StochasticTraining(self.task, self.rng, recipe, device)
         self.started = True
 
-    def plan(self, budget: Budget) -> Request | None:
-        """The batch to evaluate next; the same one until it has been told."""
-        conditions = self.evaluator.conditions
-        if self.request is None or not budget.affords(cost(self.request, conditions.probes), 0):
-            self.request = self.training.ask(budget, conditions)
-        return self.request
+    def has_plan(self, budget: Budget) -> bool:
+        """Whether a batch is waiting that the budget still affords."""
+        probes = self.evaluator.conditions.probes
+        return self.request is not None and cost(self.request, probes) <= budget.rows
+
+    def plan(self, budget: Budget) -> None:
+        self.request = self.training.ask(budget, self.evaluator.conditions)
 
     def tell(self, reply: Reply) -> None:
         assert self.request is not None

@@ -12,7 +12,7 @@ from pymoo.termination.max_time import TimeBasedTermination
 
 from pymoo_psl.training.budget import Budget
 
-LEAST_GENERATIONS = 5
+LEAST_GENERATIONS, LEAST_SECONDS = 5, 0.01
 # Under a time limit: the rows planned for before any was timed, and the share of time planned.
 UNTIMED_ROWS, TIME_SHARE = 600, 0.9
 
@@ -58,6 +58,7 @@ class Limits:
         for kind, given, least in (
             ("n_eval", self.rows, least_rows),
             ("n_gen", self.generations, LEAST_GENERATIONS),
+            ("time", self.seconds, LEAST_SECONDS),
         ):
             if given < least:
                 raise ValueError(

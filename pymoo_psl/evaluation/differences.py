@@ -1,5 +1,6 @@
 """Gradients from difference probes, and the noise that decides their step."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from pymoo_psl.evaluation.space import Space
 LEAST_STEP, LARGEST_STEP = 3e-8, 0.05
 # From this step on, the bias of a one-sided difference outweighs the cost of a second probe.
 TWO_SIDED_STEP = 5e-3
+# The most numbers in one call of the problem.
+MOST_NUMBERS = 4_000_000
 # Three short lines from one point. The finest that shows change at every step shows the noise.
 LINE_SPACINGS = (1e-6, 1e-4, 1e-2)
 LINE_POINTS = 8
@@ -42,20 +45,27 @@ class Differences:
         ends = np.minimum(Z + step, space.upper), np.maximum(Z - step, space.lower)
         return np.stack(ends, axis=1) - Z[:, None]
 
-    def rows(self, Z: Floats, space: Space, basis: Floats | None) -> Floats:
-        """The rows `Z`, followed by the probes of each in turn."""
+    def rows(self, Z: Floats, space: Space, basis: Floats | None) -> Iterator[Floats]:
+        """The rows `Z` and then their probes, in parts that bound the memory; usually in one."""
         k, n = Z.shape
         if basis is None:
-            rows = np.empty((k * (1 + self.probes * n), n))
-            rows[:k] = Z
-            probes = rows[k:].reshape(k, self.probes, n, n)
-            probes[:] = Z[:, None, None]
-            np.einsum("kpii->kpi", probes)[:] += self._offsets(Z, space)
-            return rows
+            offsets = self._offsets(Z, space).transpose(2, 1, 0)
+            width = max(1, MOST_NUMBERS // (k * n * self.probes))
+            for start in range(0, n, width):
+                count, first = min(width, n - start), k * (start == 0)
+                rows = np.empty((first + count * self.probes * k, n))
+                rows[:first] = Z[:first]
+                probes = rows[first:].reshape(count, self.probes, k, n)
+                probes[:] = Z
+                np.einsum("ipki->ipk", probes[..., start : start + count])[:] += offsets[start:][
+                    :count
+                ]
+                yield rows
+            return
         # A slanted probe could leave the box either way, so these start from just inside it.
         inside = np.clip(Z, space.lower + self.step, space.upper - self.step)[:, None]
         probes = inside + self.step * np.vstack([np.zeros(n), basis])
-        return np.concatenate([Z, probes.reshape(-1, n)])
+        yield np.concatenate([Z, probes.reshape(-1, n)])
 
     def jacobian(self, Z: Floats, Y: Floats, space: Space, basis: Floats | None) -> Floats:
         """(k, n_out, n) from the values `Y` of `rows`; NaN where a probe failed."""
@@ -64,7 +74,10 @@ class Differences:
             slanted = Y[k:].reshape(k, len(basis) + 1, -1)
             slopes = np.nan_to_num(slanted[:, 1:] - slanted[:, :1]) / self.step
             return slopes.transpose(0, 2, 1) @ basis
-        probes, offsets = Y[k:].reshape(k, self.probes, n, -1), self._offsets(Z, space)
+        probes, offsets = (
+            Y[k:].reshape(n, self.probes, k, -1).transpose(2, 1, 0, 3),
+            self._offsets(Z, space),
+        )
         if self.probes == 1:
             rise, run = probes[:, 0] - Y[:k, None], offsets[:, 0]
         else:

@@ -1,5 +1,6 @@
 """Answers training's requests: calls the problem, counts rows, and picks the gradient route."""
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
 
@@ -82,13 +83,21 @@ class Evaluator:
 
     def rows(self, request: Request) -> Floats:
         """The raw rows whose values answer `request`."""
+        X = np.concatenate(list(self._parts(request)))
+        self._n_asked = len(X)
+        return X
+
+    def _parts(self, request: Request) -> Iterator[Floats]:
         Z = as_numpy(request.Z)
         if request.calibrate:
             Z = noise_lines(*(part[0] for part in self._inside(Z)))
-        elif request.gradients:
-            Z = self.differences.rows(Z, self.space, request.basis)
-        self._n_asked = len(Z)
-        return self.space.to_raw(Z)
+        parts = self.differences.rows(Z, self.space, request.basis) if request.gradients else [Z]
+        return map(self.space.to_raw, parts)
+
+    def _from_values(self, request: Request) -> Reply:
+        parts = [self._call(X) for X in self._parts(request)]
+        keys = routes.value_keys(self.problem)
+        return self.reply(request, {key: np.concatenate([p[key] for p in parts]) for key in keys})
 
     def reply(self, request: Request, values: routes.Values) -> Reply:
         """The answer to `request`, from the values of its `rows`."""
@@ -151,11 +160,11 @@ class Evaluator:
     def _serve(self, request: Request) -> Reply:
         if request.calibrate:
             if self.noise is None:
-                self.reply(request, self._call(self.rows(request)))
+                self._from_values(request)
             self._check_routes(request.Z)
             return Reply(np.empty((0, self.domain.n_out)))
         if not request.gradients or self.route == "differences":
-            return self.reply(request, self._call(self.rows(request)))
+            return self._from_values(request)
         if self.route == "torch" and not isinstance(request.Z, np.ndarray):
             return self._on_tensors(request.Z)
         return self._by_route(self.route, as_numpy(request.Z))

@@ -27,7 +27,9 @@ ENOUGH_FOR_A_SCALE, FAR_OUT = 50, 100
 ONE_POINT = 1e-6
 # An exact floor is not worth more than this many ranges of another objective.
 FARTHEST_FLOOR = 10
-# The archive is thinned beyond this many rows, or a third of that with more than five
+# So few rows are compared with all rivals directly.
+MOST_PAIRWISE = 400
+# The archive is thinned beyond this many rows, or half of that with more than four
 # objectives, where dominance takes quadratic time.
 MOST_ROWS = 12_000
 
@@ -128,10 +130,20 @@ def volume(F: Floats) -> float:
     return float(moocore.hv_approx(F, ref=reference, nsamples=512, seed=0, method="DZ2019-MC"))
 
 
+def dominated_by(F: Floats, rivals: Floats) -> Mask:
+    """Which of the rows `F` a rival dominates. They should hardly dominate each other."""
+    if F.shape[1] <= 3 or min(len(F), len(rivals)) > MOST_PAIRWISE:
+        return ~non_dominated(np.concatenate([F, rivals]), keep_equals=True)[: len(F)]
+    # Beyond three objectives, sorting out the many rows among themselves would take far longer.
+    beaten = F.sum(1)[:, None] > rivals.sum(1)
+    for ours, theirs in zip(F.T.copy(), rivals.T.copy(), strict=True):
+        beaten &= ours[:, None] >= theirs
+    return np.asarray(beaten.any(1))
+
+
 def dominating(F: Floats, others: Floats) -> Mask:
     """Which of the non-dominated rows `F` dominate one of the others."""
-    # Negated, such a row is dominated by it.
-    return ~non_dominated(-np.concatenate([F, others]), keep_equals=True)[: len(F)]
+    return dominated_by(-F, -others)
 
 
 def gained(old: Floats, new: Floats) -> float:
@@ -201,8 +213,7 @@ class Archive:
         admitted = among(points, self.best)
         if not admitted.all():
             doubtful = self.scale.tilted(points.F[~admitted]) - NEGLIGIBLE
-            rivals = np.concatenate([doubtful, self.scale.tilted(self.best.F)])
-            admitted[~admitted] = non_dominated(rivals, keep_equals=True)[: len(doubtful)]
+            admitted[~admitted] = ~dominated_by(doubtful, self.scale.tilted(self.best.F))
         return admitted
 
     def update(self) -> None:
@@ -220,7 +231,7 @@ class Archive:
         columns = np.ascontiguousarray(pool.F.T)  # reducing along rows is many times slower
         kept = self._rescale(pool, columns)
         extremes = self._extremes(pool.F, columns, kept)
-        most = min(MOST_ROWS // (1 if pool.n_obj <= 5 else 3), self.domain.most_rows)
+        most = min(MOST_ROWS // (1 if pool.n_obj <= 4 else 2), self.domain.most_rows)
         if len(kept) > most:
             kept = kept[lattice_cells(self.scale.positions(pool.F[kept]), 2 * most // 3)[1]]
         chosen = np.zeros(len(pool), dtype=bool)

@@ -26,7 +26,7 @@ from pymoo_psl.training.scout import BURST, Scout
 DEFAULT_ROWS = 300_000
 # A run gives up if this many first rows all fail.
 MOST_FAILED_ROWS = 1000
-# Beyond this many variables, random changes to a converged solution find nothing.
+# Beyond this many variables, random changes find nothing that descent does not.
 MOST_SCOUTED_VARIABLES = 300
 # Shares of hypervolume that scouting gains: enough to be news, and enough to shake the front.
 NOTABLE_GAIN, SHAKING_GAIN = 1e-4, 3e-3
@@ -161,7 +161,9 @@ class LocalTraining(Training):
         self._to_the_end = not budget.may_stop and self._next_round(budget) is None
         self.scout.resize(self.rows + budget.rows)
         self.scout.start_spell(budget, first, self._to_the_end)
-        futile = self.domain.n_var > MOST_SCOUTED_VARIABLES and not (first or self._to_the_end)
+        futile = self.domain.n_var > MOST_SCOUTED_VARIABLES and not self._to_the_end
+        if futile and first:
+            self._take_news()
         self.stage = self._calibrate if futile else self._start_burst
 
     def _start_burst(self, budget: Budget) -> None:

@@ -16,8 +16,11 @@ MANY_OBJECTIVES_LADDER = (12, 6.0, 2000)  # the first figure is per objective
 SLOW_GROWTH = 1.3
 # A run without a budget ends after this many rounds even if the front still moves.
 MOST_ROUNDS = 10
-# Numbers in a descent's Jacobians, and in one batch of difference probes: both bound the memory.
-MOST_JACOBIAN_NUMBERS, MOST_PROBE_NUMBERS = 4e6, 2e7
+# Numbers in a descent's Jacobians, which bounds the memory.
+MOST_JACOBIAN_NUMBERS = 2e6
+# Numbers in a step's difference probes, which bounds the time. A first round may take more, as
+# there is no subspace yet that would do instead.
+MOST_PROBE_NUMBERS, MOST_FIRST_PROBE_NUMBERS = 2e7, 2e8
 # Nodes closer than this many times the noise would dominate each other by chance.
 NOISE_SPACING = 10
 # With more variables than this, differences may probe a subspace of this many directions.
@@ -108,6 +111,8 @@ class Schedule:
         if not probes or n <= MOST_FULLY_PROBED:
             return self._fit(budget, 1 + probes * n, wanted, full)
         room = MOST_PROBE_NUMBERS / (probes * n * n) - 2 * self.domain.n_obj
+        if not self.n_rounds and probes * n * n * 2 * self.domain.n_obj < MOST_FIRST_PROBE_NUMBERS:
+            room = max(room, 1)
         size = self._fit(budget, 1 + probes * n, min(wanted, room), min(full, room))
         if size is not None and room >= 1 and (not self.n_rounds or size.nodes >= int(wanted)):
             return size

@@ -1,0 +1,109 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from pymoo_psl import ParetoSet
+from pymoo_psl.cli import main
+
+PROBLEM_FILE = """
+import os, signal
+from pymoo.core.problem import Problem
+
+class Beam(Problem):
+    objective_names = ["mass", "sag"]
+
+    def __init__(self, trouble=None):
+        super().__init__(n_var=2, n_obj=2, xl=1, xu=2)
+        self.trouble, self.calls = trouble, 0
+
+    def _evaluate(self, x, out):
+        self.calls += 1
+        if self.trouble and self.calls == 25:
+            self.trouble()
+        out["F"] = [x.sum(1), (1 / x).sum(1)]
+
+beam = Beam()
+crashing = Beam(lambda: 1 / 0)
+interrupted = Beam(lambda: os.kill(os.getpid(), signal.SIGINT))
+number = 3
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    (tmp_path / "beam.py").write_text(PROBLEM_FILE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    return tmp_path
+
+
+@pytest.mark.parametrize("problem", ["beam.py:beam", "beam.py:Beam"])
+def test_run_saves_the_set_and_a_picture_and_explore_a_page(problem, folder, capsys):
+    assert main(["run", problem, "--out", "beam.npz", "--plot", "beam.png"]) == 0
+    assert "mass:" in capsys.readouterr().out
+    np.testing.assert_allclose(ParetoSet.load("beam.npz").ideal, [2, 1])
+    assert (folder / "beam.png").read_bytes().startswith(b"\x89PNG")
+    assert main(["explore", "beam.npz", "--out", "page.html"]) == 0
+    assert "mass" in (folder / "page.html").read_text(encoding="utf-8")
+
+
+def test_options_reach_the_run():
+    assert main(["run", "re21", "--n-eval", "900", "--scalarization", "tche"]) == 0
+    report = ParetoSet.load("set.npz").report()
+    assert (report.n_eval, report.scalarization) == (900, "Tchebycheff")
+
+
+def test_compare_prints_and_saves_a_table(folder, capsys):
+    arguments = ["zdt1", "--algorithms", "psl", "nsga2", "--n-eval", "600", "--seeds", "1"]
+    assert main(["compare", *arguments, "--out", "study"]) == 0
+    assert "nsga2" in capsys.readouterr().out
+    assert {path.suffix for path in (folder / "study").iterdir()} >= {".csv", ".md", ".png"}
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "cause"),
+    [("crashing", 1, "ZeroDivisionError"), ("interrupted", 130, "interrupted")],
+)
+def test_a_run_that_is_cut_short_saves_what_it_has(name, status, cause):
+    command = [sys.executable, "-m", "pymoo_psl", "run", f"beam.py:{name}"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == status
+    assert cause in done.stderr
+    assert "Traceback" not in done.stderr
+    table = ParetoSet.load("set.npz").table()
+    np.testing.assert_allclose(table["mass"], table.X.sum(1))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["run", "zdt99"], "'zdt99'"),
+        (["run", "missing.py:x"], "no file missing.py"),
+        (["run", "beam.py"], "beam.py:OBJECT"),
+        (["run", "beam.py:bean"], "no object 'bean'"),
+        (["run", "beam.py:number"], "a pymoo Problem is needed"),
+        (["run", "zdt1", "--n-eval", "5"], "too small"),
+        (["run", "zdt1", "--time", "0"], "too small"),
+        (["run", "zdt1", "--scalarization", "x"], "'hv1'"),
+        (["run", "zdt1", "--out", "nowhere/set.npz"], "a folder that exists"),
+        (["run", "sphere"], "at least two"),
+        (["explore", "beam.py"], "not a saved Pareto set"),
+        (["explore", "missing.npz"], "missing.npz"),
+    ],
+)
+def test_bad_input_is_one_line_and_a_failure(arguments, cause, capsys):
+    assert main(arguments) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert not os.path.exists("set.npz")
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "pymoo_psl", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "explore" in done.stdout
+    assert "torch" not in done.stderr
+    assert "numpy" not in done.stderr

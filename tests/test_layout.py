@@ -1,0 +1,40 @@
+"""Imports run down the layers, never up."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import pymoo_psl
+
+PACKAGE = Path(pymoo_psl.__file__).parent
+LAYERS = [
+    ["__init__", "__main__", "cli", "explorer", "plot", "comparison", "estimators"],
+    ["algorithm"],
+    ["pareto_set"],
+    ["training"],
+    ["problems", "indicators"],
+    ["evaluation"],
+    ["scalarizations"],
+    ["model"],
+    ["exchange", "csv_text", "arrays"],
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module.split(".")
+
+
+@pytest.mark.parametrize("path", sorted(PACKAGE.rglob("*.py")), ids=lambda path: path.name)
+def test_imports_run_downwards(path):
+    place = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+    for package, *inside in imported(path):
+        if package == "pymoo_psl":
+            assert DEPTH[inside[0] if inside else "__init__"] >= DEPTH[place]
+        assert package != "pymoo" or place not in ("training", "scalarizations", "model")
+        assert package != "torch" or place not in ("model", "pareto_set")
