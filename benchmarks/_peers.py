@@ -33,7 +33,7 @@ def nsga2_archive(problem, n_eval, seed):
 
 
 def stch_network(n_obj, n_var):
-    from torch import nn  # not at the top, since scaling.py measures memory without torch
+    from torch import nn  # not at the top, since scaling.py times a process without torch
 
     hidden = nn.Linear(n_obj, 512), nn.ReLU(), nn.Linear(512, 512), nn.ReLU()
     return nn.Sequential(*hidden, nn.Linear(512, n_var), nn.Sigmoid())

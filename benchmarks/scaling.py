@@ -1,14 +1,14 @@
 """How time and memory grow with the variables, the objectives and the cores, and the first call.
 
-Run `python benchmarks/scaling.py`; it takes about a minute. Each row is a fresh process.
+Run `python benchmarks/scaling.py`; it takes about two minutes. Each row is a fresh process.
 """
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
+import tracemalloc
 
 from _peers import nsga2_archive, print_table
 from pymoo.optimize import minimize
@@ -30,10 +30,11 @@ def seconds(work):
 
 
 def measure(name, options):
-    problem, before = get_problem(name, **options), resource.getrusage(resource.RUSAGE_SELF)
+    problem = get_problem(name, **options)
     times = [seconds(lambda: minimize(problem, PSLAlgorithm(), seed=1)) for _ in range(3)]
-    megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before.ru_maxrss) / 1024
-    return times[0], min(times[1:]), megabytes
+    tracemalloc.start()
+    minimize(problem, PSLAlgorithm(), seed=1)
+    return times[0], min(times[1:]), tracemalloc.get_traced_memory()[1] / 1e6
 
 
 def in_fresh_process(case, one_thread):
@@ -52,7 +53,7 @@ def main():
         ratios = later / unit, first / later, all_cores / later
         sizes = f"{options['n_var']:,}", str(options.get("n_obj", 2))
         rows.append([name, *sizes, *(f"{ratio:.2f}" for ratio in ratios), f"{megabytes:.0f} MB"])
-    header = ["Time", "First call / later", "All cores / one", "Memory added"]
+    header = ["Time", "First call / later", "All cores / one", "Peak memory"]
     print_table(["Problem", "Variables", "Objectives", *header], rows)
 
 
