@@ -101,12 +101,16 @@ class LocalTraining(Training):
 
     @property
     def _shaken(self) -> bool:
-        return self.scouted_gain > SHAKING_GAIN or self.rescaling > SHAKING_RESCALING
+        return (
+            self.scouted_gain > max(SHAKING_GAIN, self._notable)
+            or self.rescaling > SHAKING_RESCALING
+        )
 
     @property
     def _notable(self) -> float:
-        """A coarse front leaves more to find that is no news."""
-        return max(NOTABLE_GAIN, 0.01 * min(self.spacing, COARSEST_SPACING))
+        """A coarse front leaves more to find that is no news, as do many objectives."""
+        coarseness = min(self.spacing, COARSEST_SPACING) * max(1, self.domain.n_obj - 2) ** 2
+        return max(NOTABLE_GAIN, 0.01 * coarseness)
 
     @property
     def _pool(self) -> Points:

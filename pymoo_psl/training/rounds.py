@@ -48,7 +48,9 @@ class Round:
     @property
     def tolerance(self) -> Floats:
         """Well under what a straight link loses. Corners must also follow the faint tilt."""
-        return np.where(self.goals.corners.any(1), 1e-8, max(1e-7, 0.003 * self._detail**2))
+        return np.where(
+            self.goals.corners.any(1), 1e-8, np.clip(0.003 * self._detail**2, 1e-7, 1e-5)
+        )
 
     @property
     def slack(self) -> float:
