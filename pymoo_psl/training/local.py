@@ -178,7 +178,7 @@ class LocalTraining(Training):
     def _breed(self, budget: Budget) -> Request | None:
         if (Z := self.scout.next_brood(self._spendable(budget))) is not None:
             return self._asking("scout", Request(Z), self._scouted)
-        gain = self._take_news()
+        gain = self._take_news() * (not self.schedule.sketchy)
         self.scouted_gain += gain
         if self.schedule.n_rounds and (gain > self._notable or not self.archive.best):
             self.scout.encourage(1, self.rows + budget.rows)

@@ -32,6 +32,8 @@ OTHER_GENERATIONS = 3
 # The most that a round takes of the budget that is left. The first is a trial: on a rugged
 # landscape it achieves little, and scouting needs the rest.
 FIRST_SHARE, MIDDLE_SHARE, LAST_SHARE = 0.2, 0.45, 0.92
+# A last round that is larger than the ladder's next takes this share of the nodes it could afford.
+LEAP_SHARE = 0.65
 # Mending adds at most this share of the nodes.
 MENDING_SHARE = 0.15
 # A round was rough if more than this share of its nodes did not settle, if fewer of its links
@@ -81,6 +83,11 @@ class Schedule:
     def links_per_node(self) -> float:
         return min(1.0 + 1.6 * (self.domain.n_obj - 2), 12)
 
+    @property
+    def sketchy(self) -> bool:
+        """Whether the last round went well but was tiny, so that anything would improve on it."""
+        return not self.rough and self.nodes < self.ladder[0] / 2
+
     def full(self, noise: Floats) -> int:
         """The nodes of the last round, given the objectives' noise as a share of their ranges."""
         first, _, last = self.ladder
@@ -126,7 +133,9 @@ class Schedule:
         last = budget.generations < (2.5 if self.n_rounds else 1) * FINE_STEPS
         if self.n_rounds:
             last |= affordable < 2.5 * wanted
-            nodes, share = (min(full, affordable), LAST_SHARE) if last else (wanted, MIDDLE_SHARE)
+            # A leap far past the nodes that are known takes more steps than the last round did.
+            most = min(full, affordable, max(wanted, LEAP_SHARE * affordable))
+            nodes, share = (most, LAST_SHARE) if last else (wanted, MIDDLE_SHARE)
             if nodes < 0.8 * self.nodes or nodes < 1:
                 return None
         else:
