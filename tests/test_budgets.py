@@ -35,7 +35,9 @@ def test_rows_count_on_an_exact_route_too():
 @pytest.mark.parametrize(("f", "box", "best"), [(root, (0, 1), ROOT), (bowls, (-2, 3), BOWLS)])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_thousand_evaluations_suffice_for_ten_variables(f, box, best, seed):
-    assert gap(f(answers(learn(Plain(f, 10, 2, *box), ("n_eval", 1000), seed))), best) < 1
+    result = learn(Plain(f, 10, 2, *box), ("n_eval", 1000), seed)
+    assert gap(f(answers(result)), best) < 1
+    assert len(result.X) >= 100
 
 
 @pytest.mark.parametrize(

@@ -252,3 +252,13 @@ def test_a_process_pool_gives_the_same_set():
         pooled = learn(problem, ("n_eval", 2000))
     assert pooled.gradient_route == "differences"
     assert gap(root(answers(pooled)), ROOT) < 0.1
+
+
+def test_a_problem_that_asks_for_the_algorithm_gets_it():
+    class Curious(Problem):
+        def _evaluate(self, x, out, algorithm):
+            assert algorithm.n_gen >= 1
+            out["F"] = np.column_stack(root(x))
+
+    result = learn(Curious(n_var=12, n_obj=2, xl=0, xu=1, requires_kwargs=True), ("n_eval", 2000))
+    assert result.pareto_set.best(1, {0: 0.25}).F[1] == pytest.approx(0.5)

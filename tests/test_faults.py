@@ -28,7 +28,7 @@ def failing_truss(fails, marker, columns=slice(None)):
     return Plain(f, 4, 2, TRUSS.xl, TRUSS.xu), f
 
 
-@pytest.mark.parametrize("marker", [np.nan, np.inf, -np.inf, 1e12, 999_999_999])
+@pytest.mark.parametrize("marker", [np.nan, np.inf, -np.inf, 1e12, 999_999_999, 2**31 - 1])
 @pytest.mark.parametrize("columns", [slice(None), 0])
 def test_one_failure_in_ten_is_counted_and_survived(marker, columns):
     rng = np.random.default_rng(0)
@@ -91,3 +91,12 @@ def test_rounding_and_noise_leave_the_front_better_than_nsga2s(spoiler, f, box, 
     result = learn(problem, ("n_eval", 10_000))
     assert result.pareto_set.difference_step > 1e-5
     assert gap(f(answers(result)), best) <= gap(f(nsga2_rows(problem, 10_000)), best)
+
+
+@pytest.mark.parametrize("marker", [9999, -9999, np.finfo(np.float32).max])
+def test_other_usual_markers_count_as_failures(marker):
+    def f(x):
+        first, second = root(x)
+        return [np.where(x[:, 1] > 0.6, marker, first), second]
+
+    assert gap(root(answers(learn(Plain(f, 4)))), ROOT) < 0.004

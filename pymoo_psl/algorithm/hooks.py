@@ -108,6 +108,8 @@ class PSLAlgorithm(Algorithm):
 
     def _setup(self, problem: Problem, **kwargs: Any) -> None:
         self.session = Session(problem, self.settings, self.recipe, self.random_state)
+        if problem.requires_kwargs:
+            self.session.evaluator.keywords = {"algorithm": self}
         Limits.of(self.termination).check(problem.n_obj, problem.n_var)
         self.is_initialized, self._busy_seconds, self._views = False, 0.0, {}
         if self.progress:

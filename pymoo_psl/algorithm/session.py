@@ -24,7 +24,7 @@ from pymoo_psl.pareto_set import FrontWarning, ParetoSet
 from pymoo_psl.pareto_set.report import Run, warnings_about
 from pymoo_psl.pareto_set.solutions import evaluated_population
 from pymoo_psl.scalarizations import as_scalarization
-from pymoo_psl.training.archive import Points, learning_curve
+from pymoo_psl.training.archive import learning_curve
 from pymoo_psl.training.base import Task, Training
 from pymoo_psl.training.budget import Budget, cost
 from pymoo_psl.training.local import LocalTraining
@@ -141,9 +141,7 @@ class Session:
             recent_gain=float(outcome.recent_gain),
             more_budget_helps=not outcome.complete,
         )
-        if problem.n_obj == 2:
-            front = front.halved()
-        nodes: Points = front.nodes
+        nodes, links = front.table(outcome.archive.scale)
         F, G, H = unstacked(nodes.Y, problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr)
         origin, width = space.widened(space.origin, space.xl), space.widened(space.width, 0)
         layers, codes = outcome.layers, nodes.Z
@@ -155,7 +153,7 @@ class Session:
             )
         else:
             codes = space.to_raw(codes)
-        network = Network(F.copy(), front.links, codes, layers, origin, width, space.xl, space.xu)
+        network = Network(F.copy(), links, codes, layers, origin, width, space.xl, space.xu)
         steps = [*self.training.history, (evaluator.n_eval, F)]
         return ParetoSet(
             network,
@@ -168,6 +166,7 @@ class Session:
             run,
             partial(learning_curve, steps, network.ideal, network.scale),
             problem if evaluator.calls_problem else None,
+            evaluator.keywords,
         )
 
     def judge(self, pareto_set: ParetoSet | None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from pymoo.core.problem import Problem
@@ -31,6 +32,8 @@ class Evaluator:
         seed: int = 0,
     ) -> None:
         self.problem, self.device = problem, device
+        #: Passed on to `_evaluate`, for a problem that sets `requires_kwargs`.
+        self.keywords: dict[str, Any] = {}
         self.seeds = np.random.default_rng(seed)
         self.space = Space.of(problem)
         self.limits = limits
@@ -172,7 +175,9 @@ class Evaluator:
     def _call(self, X: Floats) -> routes.Values:
         self.n_eval += len(X)
         keys = routes.value_keys(self.problem)
-        return self.problem.evaluate(X, return_values_of=keys, return_as_dictionary=True)
+        return self.problem.evaluate(
+            X, return_values_of=keys, return_as_dictionary=True, **self.keywords
+        )
 
     def _outputs(self, values: routes.Values) -> Floats:
         F = np.asarray(values["F"], dtype=float)
@@ -186,7 +191,7 @@ class Evaluator:
 
     def _by_route(self, route: str, Z: Floats) -> Reply:
         self.n_eval += len(Z)
-        values = routes.ROUTES[route](self.problem, self.space.to_raw(Z))
+        values = routes.ROUTES[route](self.problem, self.space.to_raw(Z), **self.keywords)
         dF = values["dF"]
         dG, dH = (values.get(key, dF[:, :0]) for key in ("dG", "dH"))
         J = stacked(dF, dG, dH, self.limits, slopes=True)[:, :, self.space.free] * self.space.width

@@ -8,7 +8,9 @@ from pymoo_psl.arrays import Floats, Mask
 
 EQUALITY_TOLERANCE = 1e-4  # pymoo's own
 # A round number this many spreads away from an output's usual values is a marker for failure.
-MARKER_DISTANCE = 1e4
+MARKER_DISTANCE = 300
+# So are the largest numbers of some types.
+TYPE_LIMITS = (2.0**31 - 1, 2.0**32 - 1, 2.0**63, float(np.finfo(np.float32).max))
 # The fewest rows that tell what is usual.
 ENOUGH_ROWS = 8
 # No measurement is this large, and its square would still be a float.
@@ -94,4 +96,4 @@ def _is_marker(values: Floats) -> Mask:
         digits = size / 10 ** (np.floor(np.log10(size)) - 1)
         is_round = np.abs(digits - np.rint(digits)) < 1e-6
         nines = np.abs(size + 1 - 10 ** np.rint(np.log10(size))) < 1e-9
-    return ~(size < HUGE) | ((is_round | nines) & (size > 9000))
+    return ~(size < HUGE) | ((is_round | nines) & (size > 9000)) | np.isin(size, TYPE_LIMITS)

@@ -5,6 +5,7 @@ A route maps raw rows X to the problem's values and Jacobians, in a dict with py
 
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pymoo.gradient
@@ -29,18 +30,18 @@ def value_keys(problem: Problem) -> list[str]:
     return [key for key, count in zip(KEYS, counts(problem), strict=True) if count]
 
 
-def from_problem(problem: Problem, X: Floats) -> Values:
+def from_problem(problem: Problem, X: Floats, **kwargs: Any) -> Values:
     """The problem's own dF, dG and dH. pymoo fills those that it leaves unset with infinity."""
     keys = value_keys(problem)
     wanted = [*keys, *(f"d{key}" for key in keys)]
-    return problem.evaluate(X, return_values_of=wanted, return_as_dictionary=True)
+    return problem.evaluate(X, return_values_of=wanted, return_as_dictionary=True, **kwargs)
 
 
-def from_torch(problem: Problem, X: Floats) -> Values:
+def from_torch(problem: Problem, X: Floats, **kwargs: Any) -> Values:
     return problem.values_and_jacobians(X)
 
 
-def from_tracing(problem: Problem, X: Floats) -> Values:
+def from_tracing(problem: Problem, X: Floats, **kwargs: Any) -> Values:
     """Trace `problem.do` with autograd; pymoo's own wrapper would copy the problem."""
     import autograd
     import autograd.numpy as anp
@@ -48,7 +49,7 @@ def from_tracing(problem: Problem, X: Floats) -> Values:
     keys = value_keys(problem)
 
     def outputs(X: Floats) -> Floats:
-        out = problem.do(X, keys)
+        out = problem.do(X, keys, **kwargs)
         return anp.concatenate([out[key] for key in keys], axis=1)
 
     backend = pymoo.gradient.active_backend
@@ -76,7 +77,7 @@ def by_key(problem: Problem, Y: Floats, J: Floats | None = None) -> Values:
     return values
 
 
-ROUTES: dict[str, Callable[[Problem, Floats], Values]] = {
+ROUTES: dict[str, Callable[..., Values]] = {
     "torch": from_torch,
     "problem": from_problem,
     "autograd": from_tracing,

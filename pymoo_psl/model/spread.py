@@ -106,7 +106,7 @@ def even_positions(mesh: Mesh, F: Floats, n: int) -> Floats:
 
     Positions repeat only if the mesh has no links and fewer than `n` nodes.
     """
-    if not len(mesh.links):
+    if not mesh.reach.any():
         chosen = mesh.positions[even_rows(F, n)]
     elif F.shape[1] == 2:
         chosen = _along_chain(mesh, F, n)
@@ -152,6 +152,7 @@ def _along_chain(mesh: Mesh, F: Floats, n: int) -> Floats:
     linked = np.zeros(len(F) - 1, dtype=bool)
     linked[rank[mesh.links].min(1)] = True
     steps = np.linalg.norm(np.diff(F[order], axis=0), axis=1)
+    linked |= steps < 0.5 * steps[linked].sum() / n  # too narrow a hole to show between points
     arc = np.concatenate([[0], np.cumsum(steps)])
     first = np.flatnonzero(np.concatenate([[True], ~linked]))
     last = np.append(first[1:] - 1, len(F) - 1)
@@ -166,7 +167,9 @@ def _along_chain(mesh: Mesh, F: Floats, n: int) -> Floats:
 def _steps_over_pieces(starts: Floats, ends: Floats, n: int) -> Floats:
     """`n` points: every piece's start, and the rest shared out by length up to each end."""
     lengths = ends - starts
-    running = np.rint(np.cumsum(lengths) * ((n - len(starts)) / lengths.sum())).astype(int)
+    running = np.rint(np.cumsum(lengths) * ((n - len(starts)) / max(lengths.sum(), 1e-300))).astype(
+        int
+    )
     counts = np.diff(running, prepend=0) + 1
     piece = np.repeat(np.arange(len(starts)), counts)
     step = np.arange(len(piece)) - np.searchsorted(piece, piece)

@@ -47,7 +47,9 @@ class ParetoSet:
     names: Names
     run: Run
     curve: Callable[[], dict[str, np.ndarray]]
-    problem: "Problem | None" = field(default=None)
+    problem: "Problem | None" = None
+    #: What the run passed to a problem that sets `requires_kwargs`.
+    keywords: dict[str, Any] = field(default_factory=dict)
 
     @property
     def n_obj(self) -> int:

@@ -11,7 +11,7 @@ from pymoo_psl.evaluation.outputs import unstacked
 from pymoo_psl.exchange import Request
 from pymoo_psl.model.network import Network
 from pymoo_psl.scalarizations import HV1
-from pymoo_psl.training.archive import Points, Scale
+from pymoo_psl.training.archive import LEAST_BULK, Points, Scale
 from pymoo_psl.training.descent import Descent
 from pymoo_psl.training.goals import Goals
 
@@ -57,14 +57,19 @@ class Polisher:
 
     def towards(self, X: Floats, targets: Floats) -> Points:
         """From each row of `X`, the point of the front nearest to the scaled `targets`."""
-        return self._descended(X, HV1().aim(targets), np.zeros(targets.shape, dtype=bool))
+        return self._descended(
+            X, HV1().aim(targets), np.zeros(targets.shape, dtype=bool), self.scale
+        )
 
     def least(self, X: Floats, objective: int) -> Points:
         """From each row of `X`, the least value of one objective."""
         corners = np.tile(np.arange(self.domain.n_obj) == objective, (len(X), 1))
-        return self._descended(X, np.ones(corners.shape), corners)
+        # The user asked for this objective alone, so the others barely count.
+        return self._descended(
+            X, np.ones(corners.shape), corners, replace(self.scale, bulk=LEAST_BULK)
+        )
 
-    def _descended(self, X: Floats, directions: Floats, corners: Mask) -> Points:
+    def _descended(self, X: Floats, directions: Floats, corners: Mask, scale: Scale) -> Points:
         """The feasible results only."""
         domain = self.domain
         probes = self.evaluator.conditions.probes
@@ -74,7 +79,7 @@ class Polisher:
         margins = domain.margins(np.zeros((k, len(domain.room))))
         goals = Goals(HV1(), directions[:k], corners[:k], margins)
         starts = np.clip(self.space.to_unit(X[:k]), domain.lower, domain.upper)
-        descent = Descent(starts, goals, domain, self.scale, STEPS, np.full(k, TOLERANCE), SLACK)
+        descent = Descent(starts, goals, domain, scale, STEPS, np.full(k, TOLERANCE), SLACK)
         request: Request | None
         while (request := descent.ask()) is not None:
             descent.tell(self.evaluator.serve(request))

@@ -131,7 +131,9 @@ class Search:
         pareto_set = self.pareto_set
         route, step = pareto_set.run.gradient_route, pareto_set.difference_step
         worst = np.minimum(pareto_set.worst, worst)
-        return Polisher(pareto_set.problem, pareto_set.network, route, step, worst, box)
+        polisher = Polisher(pareto_set.problem, pareto_set.network, route, step, worst, box)
+        polisher.evaluator.keywords = pareto_set.keywords
+        return polisher
 
     def _solutions(self, X: Floats, F: Floats, G: Floats, H: Floats, source: str) -> Solutions:
         weights = weights_for(positions_of(self.pareto_set.network.scaled(F)))

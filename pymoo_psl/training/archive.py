@@ -23,6 +23,8 @@ MANY_OBJECTIVES_TILT = 1e-2
 LEAST_BULK = 1e-5
 # A share of the range that is not worth replacing a node and its links for.
 NEGLIGIBLE = 1e-6
+# Among thousands of noisy rows, some look this many standard deviations better than they are.
+LUCK = 5
 # The last scale is trusted if it came from this many rows, and no new row is this many ranges out.
 ENOUGH_FOR_A_SCALE, FAR_OUT = 50, 100
 # Extremes that differ by less than this share of the box, the search's precision, are one point.
@@ -172,6 +174,7 @@ class Archive:
         #: Each output's spread over the first sample: the only scale before there is a front.
         self.spread = np.empty(0)
         self.scale = Scale(np.zeros(domain.n_obj), np.ones(domain.n_obj))
+        self.noise: Floats = np.zeros(domain.n_obj)
         self.best = Points.none(domain)
         self.extremes: Indices = np.empty(0, dtype=int)
         #: While no row is feasible: the least infeasible one, and each constraint's least value.
@@ -215,7 +218,7 @@ class Archive:
         """Which of these feasible rows the archive beats by nothing that counts."""
         admitted = among(points, self.best)
         if not admitted.all():
-            doubtful = self.scale.tilted(points.F[~admitted]) - NEGLIGIBLE
+            doubtful = self.scale.tilted(points.F[~admitted] - LUCK * self.noise) - NEGLIGIBLE
             admitted[~admitted] = ~dominated_by(doubtful, self.scale.tilted(self.best.F))
         return admitted
 

@@ -15,7 +15,9 @@ CROSSOVER_INDEX, MUTATION_INDEX = 25, 20
 DIFFERENTIAL_SHARE = 0.05
 # Mutated variables per child. Of the mutations, some leap anywhere to reach a far basin, and some
 # are up to a hundred times finer, to settle in a narrow one.
-MUTATIONS, LEAPING_SHARE, FINE_SHARE = 0.7, 0.2, 0.25
+MUTATIONS, LEAPING_SHARE, FINE_SHARE = 0.7, 0.25, 0.2
+# A child this close to its parent, summed over the unit variables, counts as a copy.
+COPY_DISTANCE = 1e-2
 
 
 def random_rows(k: int, domain: Domain, rng: np.random.Generator) -> Floats:
@@ -41,8 +43,10 @@ def offspring(parents: Floats, k: int, domain: Domain, rng: np.random.Generator)
     moved = int(DIFFERENTIAL_SHARE * k)
     Z[:moved] = first[:moved] + 0.5 * (second[:moved] - parents[picks[2, :moved]])
 
-    count = int(np.ceil(MUTATIONS * k))
-    child, variable = rng.integers(k, size=count), rng.integers(domain.n_var, size=count)
+    # A copy of its parent would waste an evaluation, so every copy is mutated too.
+    copies = np.flatnonzero(np.abs(Z - first) @ np.ones(domain.n_var) < COPY_DISTANCE)
+    child = np.concatenate([rng.integers(k, size=int(MUTATIONS * (k - len(copies)))), copies])
+    count, variable = len(child), rng.integers(domain.n_var, size=len(child))
     leap, kind, fineness = rng.uniform([[-1], [0], [-2]], [[1], [1], [0]], (3, count))
     jump = np.copysign(1 - np.abs(leap) ** (1 / (MUTATION_INDEX + 1)), leap)
     jump = np.where(kind < LEAPING_SHARE, leap, jump * 10 ** (fineness * (kind > 1 - FINE_SHARE)))

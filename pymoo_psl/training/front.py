@@ -9,6 +9,7 @@ from pymoo_psl.model.mesh import Mesh, neighbouring_pairs
 from pymoo_psl.model.spread import lattice_cells, row_keys
 from pymoo_psl.model.weights import positions_of
 from pymoo_psl.training.archive import (
+    LUCK,
     Archive,
     Points,
     Scale,
@@ -104,7 +105,7 @@ class Front:
         m = self.nodes.n_obj
         one, other = self.nodes.Y[pairs[:, 0]], self.nodes.Y[pairs[:, 1]]
         sags = np.nan_to_num(Y - 0.5 * (one + other))
-        F = scale(Y[:, :m] - 4 * noise[:m])
+        F = scale(Y[:, :m] - LUCK * noise[:m])
         slack = MIDPOINT_SLACK * self._lengths(pairs, scale)[:, None]
         holds = np.asarray((scale(np.maximum(one, other)[:, :m]) + slack >= F).all(1))
         if Y.shape[1] > m:
@@ -192,7 +193,8 @@ class Front:
             return Front.of(best)
         rows = np.flatnonzero(~among(best, front.nodes.joined(seen) if seen else front.nodes))
         if len(front.nodes):
-            rows = rows[front._misses(archive.scale(best.F[rows]), archive.scale, spacing)]
+            F = archive.scale(best.F[rows] + LUCK * archive.noise)
+            rows = rows[front._misses(F, archive.scale, spacing)]
         finest = min(LEAST_SEPARATION * spacing, 2e-4 * (best.n_obj - 1) ** 3)
         return front._adding(archive, rows, finest)
 
@@ -219,7 +221,9 @@ class Front:
         misses = (answers > bar).any(1)
         if m > MOST_LATTICE_OBJECTIVES:
             # Here hardly any row is dominated, however far behind the front it is.
-            misses &= ((F - answers).mean(1) <= lag / np.sqrt(m)) | (reach == 0)
+            misses &= ((F - answers).mean(1) <= np.minimum(lag / np.sqrt(m), MOST_DOUBT / m)) | (
+                reach == 0
+            )
         if m > 2:
             misses[misses] = ~self._beaten_by_links(bar[misses], scale, 0.0)
         return misses
@@ -258,14 +262,22 @@ class Front:
         kept[extremes] = True
         return self.only(kept)
 
-    def halved(self) -> "Front":
-        """Make a node of each link's middle, which was evaluated anyway."""
-        n, links = len(self.nodes), self.links
-        Y = self.nodes.Y[links].mean(1) + self.sags[self.holds]
-        nodes = self.nodes.joined(Points(self.midpoints(links), Y, self.nodes.n_obj))
-        pairs = np.column_stack([links.T.ravel(), np.tile(n + np.arange(len(links)), 2)])
-        sags = np.tile(self.sags[self.holds] / 4, (2, 1))
-        return Front(nodes, pairs, np.ones(len(pairs), dtype=bool), sags)
+    def halved(self, scale: Scale, most: int | None = None) -> "Front":
+        """Make a node of the middle of the `most` longest links, in the place of the link."""
+        split = np.flatnonzero(self.holds)[np.argsort(-self._lengths(self.links, scale))[:most]]
+        ends, others = self.pairs[split], np.delete(np.arange(len(self.pairs)), split)
+        Y = self.nodes.Y[ends].mean(1) + self.sags[split]
+        nodes = self.nodes.joined(Points(self.midpoints(ends), Y, self.nodes.n_obj))
+        return Front(nodes, self.pairs[others], self.holds[others], self.sags[others])
+
+    def table(self, scale: Scale) -> tuple[Points, Indices]:
+        """The nodes and links of the finished network. On a curve, middles become nodes too."""
+        if self.nodes.n_obj > 2:
+            return self.nodes, self.links
+        order = np.argsort(-self._lengths(self.links, scale))
+        middles = len(self.nodes) + np.arange(len(order))
+        halves = np.column_stack([self.links[order].T.ravel(), np.tile(middles, 2)])
+        return self.halved(scale).nodes, halves
 
     def _middles(self, scale: Scale) -> Floats:
         """The scaled objectives that were evaluated at the middle of each link."""

@@ -19,7 +19,7 @@ from pymoo_psl.training.rounds import (
     plan_round,
     probing_basis,
 )
-from pymoo_psl.training.schedule import SUBSPACE, RoundSize, Schedule
+from pymoo_psl.training.schedule import FEWEST_STEPS, SUBSPACE, RoundSize, Schedule
 from pymoo_psl.training.scout import BURST, Scout
 
 # Without a budget, a run stops on evidence, and at the latest after this many rows.
@@ -40,6 +40,8 @@ LINK_SHARE, LINK_GENERATIONS = 0.05, 2
 LINK_PASSES = 5
 # How far each pass of mending tries to move the ends of the front's pieces, in spacings.
 MENDING_PUSHES = (0.4, 0.2)
+# The fewest solutions that a result should have, and the most of a budget kept back for that.
+LEAST_SOLUTIONS, FILL_SHARE = 100, 0.12
 # The last part of a run, whose gain tells whether it has converged.
 LATE_SHARE = 0.2
 
@@ -65,6 +67,7 @@ class LocalTraining(Training):
         return 0.9 * float(np.sqrt(min(1, self.schedule.nodes / self.schedule.ladder[2])))
 
     def ask(self, budget: Budget, conditions: Conditions) -> Request | None:
+        self.archive.noise = conditions.noise[: self.domain.n_obj]
         if budget.may_stop:
             budget = replace(budget, rows=max(0, min(budget.rows, self.last_row - self.rows)))
         return super().ask(budget, conditions)
@@ -76,9 +79,9 @@ class LocalTraining(Training):
 
     def outcome(self) -> Outcome:
         archive = self.archive.updated()
-        front = self.front if self.stage is None else self._completed(archive)
-        if not self.aimed and len(self.trained.nodes):
-            front = self.trained
+        front = self.front
+        if self.stage is not None:
+            front = self.trained if self._keeps_to_its_own else self._completed(archive)
         complete = self.schedule.nodes >= self.schedule.full(self._noise) and not self._shaken
         return Outcome(archive, front.pruned(archive.scale), (), self._late_gain(archive), complete)
 
@@ -93,7 +96,13 @@ class LocalTraining(Training):
         return gained(old, new[dominating(new, old)])
 
     def _completed(self, archive: Archive, seen: Points | None = None) -> Front:
-        return self.front.completed(archive, self.spacing, seen) if archive.best else self.front
+        if self._keeps_to_its_own or not archive.best:
+            return self.front
+        return self.front.completed(archive, self.spacing, seen)
+
+    @property
+    def _keeps_to_its_own(self) -> bool:
+        return not self.aimed and len(self.trained.nodes) > 0
 
     @property
     def _noise(self) -> Floats:
@@ -121,6 +130,8 @@ class LocalTraining(Training):
         """The budget less what it takes to link the solutions that scouting adds."""
         loose = len(self.archive.best) if self.schedule.rough or self._shaken else 20
         rows = min(LINK_SHARE * (self.rows + budget.rows), loose * self.schedule.links_per_node)
+        if self.domain.n_obj == 2 and self.schedule.nodes < self._enough:
+            rows = max(rows, min(FILL_SHARE * (self.rows + budget.rows), 2 * self._enough))
         generations = budget.generations - LINK_GENERATIONS
         return replace(budget, rows=budget.rows - rows, generations=generations)
 
@@ -258,6 +269,7 @@ class LocalTraining(Training):
         self.schedule.record(self._size, *plan.effort(descent), plan.found_other_optima(descent))
         self.rescaling = float(np.abs(np.log(archive.scale.range / descent.scale.range)).max())
         self.spacing, rows = plan.spacing, plan.winners(descent)
+        self._corners = plan.unfinished_corners(descent)
         nodes = descent.best[rows[self.aimed | ~descent.goals.corners[rows].any(1)]]
         admitted = archive.admits(nodes)
         nodes = nodes[admitted if self.aimed or admitted.any() else non_dominated(nodes.F)]
@@ -270,6 +282,13 @@ class LocalTraining(Training):
         self.schedule.record_links(len(np.unique(self.front.links)), self.front.holds)
         if self.schedule.rough:
             self.scout.encourage(0.5, self.rows + budget.rows)
+        self.stage = self._after_round
+        size = self.schedule.corners(self._spendable(budget), self._size)
+        price = (1 + self.conditions.probes * self.domain.n_var) * len(self._corners.starts)
+        if not self.schedule.rough and 0 < FEWEST_STEPS * price <= size.rows and size.steps:
+            self._start_descent(self._corners, size, then=self._after_round)
+
+    def _after_round(self, budget: Budget) -> None:
         self._take_news()
         self.scouted_gain = 0.0
         worth_mending = self.aimed and self.front.holds.any() and self._next_round(budget) is None
@@ -324,7 +343,23 @@ class LocalTraining(Training):
     def _finish(self, budget: Budget) -> None:
         """Link what scouting added, add what the network still misses, and link that too."""
         self._take_news()
-        self._link(then=self._complete)
+        self.front = self.trained if self._keeps_to_its_own else self.front
+        self._link(then=self._fill)
+
+    def _fill(self, budget: Budget) -> None:
+        """A tight budget leaves few nodes, so the middles of their links become nodes too."""
+        room = int(min(budget.rows / (2 * self.schedule.links_per_node), LEAST_SOLUTIONS))
+        missing = min(self._enough - len(self.front.nodes), room)
+        if missing > 0 and len(self.front.links) > 1 and budget.generations >= LINK_GENERATIONS:
+            self.front = self.front.halved(self.archive.scale, missing)
+            self._link(then=self._fill)
+        else:
+            self.stage = self._complete
+
+    @property
+    def _enough(self) -> int:
+        """With two objectives, the result's table also has the middle of every link."""
+        return LEAST_SOLUTIONS // 2 + 3 if self.domain.n_obj == 2 else LEAST_SOLUTIONS
 
     def _complete(self, budget: Budget) -> None:
         self.archive.update()

@@ -82,6 +82,12 @@ class Round:
         with np.errstate(invalid="ignore"):
             return bool((np.abs(level - level[first]) > 2 * self.slack).any())
 
+    def unfinished_corners(self, descent: Descent) -> "Round":
+        """The corners that were still on their way, as along a winding valley."""
+        rows = self.winners(descent)
+        rows = rows[self.goals.corners[rows].any(1) & ~descent.settled[rows]]
+        return Round(descent.best.Z[rows], self.goals[rows], np.arange(len(rows)), self.spacing)
+
     def winners(self, descent: Descent) -> Indices:
         """Each goal's best feasible row. A tie goes to the first, which is like its neighbours."""
         handicap = 0.1 * self.slack * (self.aims != np.arange(len(self.aims)))

@@ -27,6 +27,8 @@ NOISE_SPACING = 10
 MOST_FULLY_PROBED, SUBSPACE = 64, 24
 # Steps of a coarse round, of a fine one and of mending, and the fewest that are worth starting.
 COARSE_STEPS, FINE_STEPS, MENDING_STEPS, FEWEST_STEPS = 20, 12, 6, 4
+# Corners that a smooth round left unfinished get this many steps, within this share of the budget.
+CORNER_STEPS, CORNER_SHARE = 60, 0.08
 # Generations that a round takes besides its steps: its starts, a restoring step, and its links.
 OTHER_GENERATIONS = 3
 # The most that a round takes of the budget that is left. The first is a trial: on a rugged
@@ -164,6 +166,11 @@ class Schedule:
             return None
         rows = budget.rows - 2 * nodes * self.links_per_node
         return RoundSize(nodes, 0, MENDING_STEPS, rows, in_subspace=like.in_subspace)
+
+    def corners(self, budget: Budget, like: RoundSize) -> RoundSize:
+        """More steps for the corners alone: where they end sets the extent of every later round."""
+        steps = int(min(CORNER_STEPS, CORNER_SHARE * budget.generations))
+        return RoundSize(0, 0, steps, CORNER_SHARE * budget.rows, in_subspace=like.in_subspace)
 
     def record(self, size: RoundSize, steps: float, unsettled: float, other_optima: bool) -> None:
         self.nodes, self.n_rounds = size.nodes, self.n_rounds + 1
