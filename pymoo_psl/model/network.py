@@ -19,6 +19,11 @@ def has_range(low: Floats, high: Floats) -> np.ndarray:
     return high - low > 1e-13 * np.maximum(np.abs(low), np.abs(high))
 
 
+def extremes_of(F: Floats, scaled: Floats) -> Indices:
+    """The row that is best in each objective; among equals, the best in the others."""
+    return np.where(F.min(0) == F, scaled.sum(1)[:, None], np.inf).argmin(0)
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     """Weights -> local features -> a linear layer of `codes` -> `layers` -> the box.
@@ -61,9 +66,7 @@ class Network:
 
     @cached_property
     def extremes(self) -> Indices:
-        """The node that is best in each objective; among equals, the best in the others."""
-        total = self.scaled(self.F).sum(1)
-        return np.where(self.ideal == self.F, total[:, None], np.inf).argmin(0)
+        return extremes_of(self.F, self.scaled(self.F))
 
     @cached_property
     def _corners(self) -> tuple[Floats, Floats]:

@@ -1,29 +1,18 @@
 """The network under construction: its nodes, and the links between them that were checked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.model.mesh import Mesh, neighbouring_pairs
-from pymoo_psl.model.spread import lattice_cells, row_keys
-from pymoo_psl.model.weights import positions_of
-from pymoo_psl.training.archive import (
-    LUCK,
-    Archive,
-    Points,
-    Scale,
-    among,
-    dominating,
-    gained,
-    non_dominated,
-)
+from pymoo_psl.model.spread import row_keys
+from pymoo_psl.training.archive import LUCK, Points, Scale, non_dominated
 
 # One midpoint cannot vouch for a link longer than this on a curve; more with each dimension.
 LONGEST_LINK = 0.2
-# As shares of a link's length: how far its midpoint may fall outside the box of its ends, and
-# how far a solution must be ahead of the links around it to become a node of its own.
-MIDPOINT_SLACK, LEAST_LEAD = 0.15, 0.02
+# How far a midpoint may fall outside the box of its ends, as a share of their distance.
+MIDPOINT_SLACK = 0.15
 # Nodes closer than this share of the spacing add nothing.
 LEAST_SEPARATION = 0.125
 # At a seam, the variables change this many times as fast along the front as they usually do.
@@ -31,12 +20,6 @@ SEAM_LEAP = 2.5
 # With more objectives than this, nodes are too sparse to lie on a lattice or to bridge gaps, and
 # lying far from all of them is no news.
 MOST_LATTICE_OBJECTIVES = 3
-# However coarse the links are, a solution this share of a range ahead of them is kept.
-MOST_DOUBT = 0.01
-MOST_NODES = 8000
-# Pruning: the total lead, in ranges, that condemns a point, and the layers of the edge that are
-# tried. Past so many pairs of points and links, a front is too rugged for it to matter.
-CLEAR_LEAD, PRUNING_PASSES, MOST_COMPARISONS = 0.005, 3, 5e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +59,7 @@ class Front:
         positions = scale.positions(self.nodes.F)
         return np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
 
-    def _largest_at_nodes(self, pairs: Indices, values: Floats) -> Floats:
+    def largest_at_nodes(self, pairs: Indices, values: Floats) -> Floats:
         largest = np.zeros((len(self.nodes), *values.shape[1:]))
         np.maximum.at(largest, pairs[:, 0], values)
         np.maximum.at(largest, pairs[:, 1], values)
@@ -164,103 +147,7 @@ class Front:
         # Far longer pairs span holes; far shorter ones show only rounding.
         typical = (lengths < 2 * usual) & (lengths > 0.2 * usual)
         bends = self.sags[typical, m:] / lengths[typical, None] ** 2
-        return 2 * _safety(m) * spacing**2 * self._largest_at_nodes(self.pairs[typical], bends)
-
-    def with_news(self, archive: Archive, spacing: float) -> tuple["Front", float]:
-        """Swap in the archive's rows that beat a node or lie far from all, and tell the share of
-        hypervolume that they gain. Rows that only fill the gaps between nodes are no news."""
-        scale, unbeaten = archive.scale, archive.admits(self.nodes)
-        rows = np.flatnonzero(~among(archive.best, self.nodes))
-        old, F = scale(self.nodes.F), scale(archive.best.F[rows])
-        if len(old) and len(rows):
-            beats = dominating(F @ scale.tilt, old[~unbeaten] @ scale.tilt)
-            tree, reach = self.mesh(scale).tree, 1.5 * spacing
-            far = (F.shape[1] <= MOST_LATTICE_OBJECTIVES) & np.isinf(
-                tree.query(positions_of(F), distance_upper_bound=reach)[0]
-            )
-            rows = rows[beats | far]
-        kept = self.only(unbeaten)
-        front = kept._adding(archive, rows, 0.25 * min(spacing, LONGEST_LINK))
-        return front, gained(old, scale(front.nodes.F[len(kept.nodes) :]))
-
-    def completed(self, archive: Archive, spacing: float, seen: Points | None = None) -> "Front":
-        """Add every row of the archive that the network does not match, so none is lost.
-
-        Rows among those `seen` by an earlier call are not looked at again.
-        """
-        front, best = self.only(archive.admits(self.nodes)), archive.best
-        if len(best) == 1:
-            return Front.of(best)
-        rows = np.flatnonzero(~among(best, front.nodes.joined(seen) if seen else front.nodes))
-        if len(front.nodes):
-            F = archive.scale(best.F[rows] + LUCK * archive.noise)
-            rows = rows[front._misses(F, archive.scale, spacing)]
-        finest = min(LEAST_SEPARATION * spacing, 2e-4 * (best.n_obj - 1) ** 3)
-        return front._adding(archive, rows, finest)
-
-    def _adding(self, archive: Archive, rows: Indices, separation: float) -> "Front":
-        """Add the archive's extremes, and its `rows` as far as they are `separation` apart."""
-        best, scale = archive.best, archive.scale
-        rows = rows[distinct(scale(best.F[rows]), separation)]
-        if len(rows) > MOST_NODES:
-            rows = rows[lattice_cells(scale.positions(best.F[rows]), MOST_NODES)[1]]
-        extremes = archive.extremes[~among(best[archive.extremes], self.nodes)]
-        return replace(self, nodes=self.nodes.joined(best[np.union1d(rows, extremes)]))
-
-    def _misses(self, F: Floats, scale: Scale, spacing: float) -> Mask:
-        """Which rows of scaled objectives are better in some respect than the network's answers."""
-        m, mesh, nodes = F.shape[1], self.mesh(scale), scale(self.nodes.F)
-        positions = positions_of(F)
-        nearest = mesh.tree.query(positions)[1]
-        # Between nodes the front is known only as well as a straight link follows it.
-        lag = 2 * self._largest_at_nodes(self.links, self.lags(scale))[nearest]
-        reach = mesh.reach[nearest]
-        doubt = np.clip(lag + LEAST_LEAD * (m - 1) * reach, min(1e-4, 0.01 * spacing), MOST_DOUBT)
-        answers = mesh.features(positions, nearest, extra_picks=m) @ nodes
-        bar = F + doubt[:, None]
-        misses = (answers > bar).any(1)
-        if m > MOST_LATTICE_OBJECTIVES:
-            # Here hardly any row is dominated, however far behind the front it is.
-            misses &= ((F - answers).mean(1) <= np.minimum(lag / np.sqrt(m), MOST_DOUBT / m)) | (
-                reach == 0
-            )
-        if m > 2:
-            misses[misses] = ~self._beaten_by_links(bar[misses], scale, 0.0)
-        return misses
-
-    def pruned(self, scale: Scale) -> "Front":
-        """Drop the nodes and links that a point on another link clearly dominates.
-
-        With three objectives or more, a point past the front's edge is dominated by only a narrow
-        part of it, which seldom holds a node.
-        """
-        front = self._without_twins(scale)
-        tested = np.zeros(len(front.nodes), dtype=bool)
-        for _ in range(PRUNING_PASSES if self.nodes.n_obj > 2 else 0):
-            mesh, F, holds = front.mesh(scale), scale(front.nodes.F), front.holds.copy()
-            on_edge = mesh.on_edge & ~tested
-            near_edge = on_edge[front.links].any(1)
-            points = np.concatenate([F[on_edge], front._middles(scale)[near_edge]])
-            beaten = front._beaten_by_links(points, scale, CLEAR_LEAD)
-            if not beaten.any():
-                break
-            kept = np.ones(len(F), dtype=bool)
-            kept[on_edge], kept[F.argmin(0)] = ~beaten[: on_edge.sum()], True
-            holds[np.flatnonzero(holds)[near_edge]] = ~beaten[on_edge.sum() :]
-            front, tested = replace(front, holds=holds).only(kept), (tested | on_edge)[kept]
-        return front
-
-    def _without_twins(self, scale: Scale) -> "Front":
-        """Drop nodes that only rounding tells from an extreme one, whose place they could take."""
-        if len(self.nodes) < 2:
-            return self
-        F = scale(self.nodes.F)
-        extremes = np.where(self.nodes.F.min(0) == self.nodes.F, F.sum(1)[:, None], np.inf).argmin(
-            0
-        )
-        kept = np.abs(F[:, None] - F[extremes]).max(2).min(1) > 1e-14
-        kept[extremes] = True
-        return self.only(kept)
+        return 2 * _safety(m) * spacing**2 * self.largest_at_nodes(self.pairs[typical], bends)
 
     def halved(self, scale: Scale, most: int | None = None) -> "Front":
         """Make a node of the middle of the `most` longest links, in the place of the link."""
@@ -278,39 +165,6 @@ class Front:
         middles = len(self.nodes) + np.arange(len(order))
         halves = np.column_stack([self.links[order].T.ravel(), np.tile(middles, 2)])
         return self.halved(scale).nodes, halves
-
-    def _middles(self, scale: Scale) -> Floats:
-        """The scaled objectives that were evaluated at the middle of each link."""
-        m = self.nodes.n_obj
-        return scale(self.nodes.F[self.links].mean(1) + self.sags[self.holds, :m])
-
-    def _beaten_by_links(self, F: Floats, scale: Scale, lead: float) -> Mask:
-        """Which rows of `F` a point on a link matches, with `lead` to spare in total."""
-        beaten = np.zeros(len(F), dtype=bool)
-        ends, middles = scale(self.nodes.F)[self.links], self._middles(scale)
-        if not 0 < len(F) * len(middles) <= MOST_COMPARISONS:
-            return beaten
-        # Ranks compare like the values, and four times as fast.
-        lows = np.minimum(ends.min(1), middles)
-        ranks = np.concatenate([lows, F]).T.argsort(1, kind="stable").argsort(1).astype(np.uint16)
-        near = np.ones((len(F), len(lows)), dtype=bool)
-        for column in ranks:
-            near &= column[len(lows) :, None] > column[: len(lows)]
-        row, link = np.divmod(np.flatnonzero(near), len(lows))
-        bar = np.column_stack([F, F.sum(1) - lead])[row]
-        points = np.concatenate([ends, middles[:, None]], axis=1)
-        points = np.concatenate([points, points.sum(2, keepdims=True)], axis=2)[link]
-        for end in range(2):
-            beaten[row[_reaches_below(points[:, 2], points[:, end], bar)]] = True
-        return beaten
-
-
-def _reaches_below(start: Floats, end: Floats, bar: Floats) -> Mask:
-    """Whether some point between `start` and `end` is at most `bar` in every column."""
-    rise = end - start
-    crossing = (bar - start) / np.where(rise == 0, 1e-100, rise)
-    earliest = np.where(rise < 0, crossing, 0).max(-1, initial=0)
-    return earliest <= np.where(rise >= 0, crossing, 1).min(-1, initial=1)
 
 
 def distinct(F: Floats, separation: float) -> Indices:

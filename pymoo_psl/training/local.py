@@ -12,6 +12,8 @@ from pymoo_psl.training.base import Outcome, Stage, Task, Training
 from pymoo_psl.training.budget import Budget, cost
 from pymoo_psl.training.descent import Descent
 from pymoo_psl.training.front import LEAST_SEPARATION, MOST_LATTICE_OBJECTIVES, Front, distinct
+from pymoo_psl.training.merging import completed, with_news
+from pymoo_psl.training.pruning import pruned
 from pymoo_psl.training.rounds import (
     COARSEST_SPACING,
     Round,
@@ -83,7 +85,9 @@ class LocalTraining(Training):
         if self.stage is not None:
             front = self.trained if self._keeps_to_its_own else self._completed(archive)
         complete = self.schedule.nodes >= self.schedule.full(self._noise) and not self._shaken
-        return Outcome(archive, front.pruned(archive.scale), (), self._late_gain(archive), complete)
+        return Outcome(
+            archive, pruned(front, archive.scale), (), self._late_gain(archive), complete
+        )
 
     def _late_gain(self, archive: Archive) -> float:
         """The share of hypervolume by which the end of the run beat what came before."""
@@ -98,7 +102,7 @@ class LocalTraining(Training):
     def _completed(self, archive: Archive, seen: Points | None = None) -> Front:
         if self._keeps_to_its_own or not archive.best:
             return self.front
-        return self.front.completed(archive, self.spacing, seen)
+        return completed(self.front, archive, self.spacing, seen)
 
     @property
     def _keeps_to_its_own(self) -> bool:
@@ -146,7 +150,7 @@ class LocalTraining(Training):
         self.archive.update()
         if not len(self.archive.best):
             return 1 - self.archive.shortfall / violation
-        self.front, gain = self.front.with_news(self.archive, self.spacing)
+        self.front, gain = with_news(self.front, self.archive, self.spacing)
         self.history.append((self.rows, self.front.nodes.F.copy()))
         return gain
 

@@ -1,0 +1,85 @@
+"""Dropping the nodes and links that the front itself dominates."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Mask
+from pymoo_psl.model.network import extremes_of
+from pymoo_psl.training.archive import Scale
+from pymoo_psl.training.front import Front
+
+# The total lead, in ranges, that condemns a point, and the layers of the edge that are
+# tried. Past so many pairs of points and links, a front is too rugged for it to matter.
+CLEAR_LEAD, PRUNING_PASSES, MOST_COMPARISONS = 0.005, 3, 5e7
+
+
+def pruned(front: Front, scale: Scale) -> Front:
+    """Drop the nodes and links that a point on another link clearly dominates.
+
+    With three objectives or more, a point past the front's edge is dominated by only a narrow
+    part of it, which seldom holds a node.
+    """
+    front = _without_twins(front, scale)
+    tested = np.zeros(len(front.nodes), dtype=bool)
+    for _ in range(PRUNING_PASSES if front.nodes.n_obj > 2 else 0):
+        mesh, F, holds = front.mesh(scale), scale(front.nodes.F), front.holds.copy()
+        on_edge = mesh.on_edge & ~tested
+        near_edge = on_edge[front.links].any(1)
+        points = np.concatenate([F[on_edge], _middles(front, scale)[near_edge]])
+        beaten = beaten_by_links(front, points, scale, CLEAR_LEAD)
+        if not beaten.any():
+            break
+        kept = np.ones(len(F), dtype=bool)
+        kept[on_edge], kept[F.argmin(0)] = ~beaten[: on_edge.sum()], True
+        holds[np.flatnonzero(holds)[near_edge]] = ~beaten[on_edge.sum() :]
+        front, tested = replace(front, holds=holds).only(kept), (tested | on_edge)[kept]
+    return front
+
+
+def _without_twins(front: Front, scale: Scale) -> Front:
+    """Drop nodes that only rounding tells from an extreme one, whose place they could take."""
+    if len(front.nodes) < 2:
+        return front
+    F = scale(front.nodes.F)
+    extremes = extremes_of(front.nodes.F, F)
+    kept = np.abs(F[:, None] - F[extremes]).max(2).min(1) > 1e-14
+    kept[extremes] = True
+    return front.only(kept)
+
+
+def _middles(front: Front, scale: Scale) -> Floats:
+    """The scaled objectives that were evaluated at the middle of each link."""
+    m = front.nodes.n_obj
+    return scale(front.nodes.F[front.links].mean(1) + front.sags[front.holds, :m])
+
+
+def beaten_by_links(front: Front, F: Floats, scale: Scale, lead: float) -> Mask:
+    """Which rows of `F` a point on a link matches, with `lead` to spare in total."""
+    beaten = np.zeros(len(F), dtype=bool)
+    ends, middles = scale(front.nodes.F)[front.links], _middles(front, scale)
+    if not 0 < len(F) * len(middles) <= MOST_COMPARISONS:
+        return beaten
+    # Ranks compare like the values, and being smaller, several times as fast.
+    lows = np.minimum(ends.min(1), middles)
+    ranks = np.concatenate([lows, F]).T.argsort(1, kind="stable").argsort(1)
+    ranks = ranks.astype(np.min_scalar_type(ranks.shape[1]))
+    near = np.ones((len(F), len(lows)), dtype=bool)
+    for column in ranks:
+        near &= column[len(lows) :, None] > column[: len(lows)]
+    row, link = np.divmod(np.flatnonzero(near), len(lows))
+    bar = np.column_stack([F, F.sum(1) - lead])[row]
+    points = np.concatenate([ends, middles[:, None]], axis=1)
+    points = np.concatenate([points, points.sum(2, keepdims=True)], axis=2)[link]
+    for end in range(2):
+        beaten[row[_reaches_below(points[:, 2], points[:, end], bar)]] = True
+    return beaten
+
+
+def _reaches_below(start: Floats, end: Floats, bar: Floats) -> Mask:
+    """Whether some point between `start` and `end` is at most `bar` in every column."""
+    rise = end - start
+    rise = np.where(np.abs(rise) < 1e-100, 1e-100, rise)
+    crossing = (bar - start) / rise
+    earliest = np.where(rise < 0, crossing, 0).max(-1, initial=0)
+    return earliest <= np.where(rise >= 0, crossing, 1).min(-1, initial=1)
