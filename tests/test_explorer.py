@@ -221,7 +221,13 @@ def test_three_objectives_turn_by_mouse_and_keys_and_stay_turned(visit):
     page = visit(learned(3))
 
     def angle():
-        eye = drawn(page, "chart._fullLayout.scene._scene.getCamera().eye")
+        eye, before = None, {}
+        while eye != before:  # the view eases to a halt
+            page.evaluate(
+                "new Promise((done) => setTimeout(() => requestAnimationFrame(done), 150))"
+            )
+            eye, before = drawn(page, "chart._fullLayout.scene._scene.getCamera().eye"), eye
+            eye = {axis: round(value, 3) for axis, value in eye.items()}
         return np.arctan2(eye["y"], eye["x"])
 
     start, first = angle(), chosen(page)

@@ -50,7 +50,7 @@ def test_many_objectives_land_on_the_front(n_obj, share):
     result = learn(Plain(f, n_obj + 3, n_obj), ("n_eval", 30_000))
     F = np.column_stack(f(answers(result, 1000)))
     assert np.quantile(np.linalg.norm(F, axis=1), share) < 1.02
-    assert (F.max(0) > 0.98).all()
+    np.testing.assert_allclose(result.pareto_set.nadir, 1, atol=0.01)
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,11 @@ const plane = {
 
 const space = {
   help: "Drag or use the arrow keys to turn the front. Click a point to choose it.",
-  camera: { eye: { x: 1.75, y: 1.2, z: 0.75 }, center: { x: 0, y: 0, z: -0.15 } },
+  lastReported: { eye: { x: 1.75, y: 1.2, z: 0.75 }, center: { x: 0, y: 0, z: -0.15 } },
+  // A drag is reported when the button is released, while the view is still easing after it.
+  get camera() {
+    return chart._fullLayout?.scene?._scene?.getCamera() ?? this.lastReported;
+  },
   trace: (layer) => ({ ...points({ ...layer, size: layer.tags ? 9 : 2.2 }), type: "scatter3d", mode: "markers" }),
   layout({ pins }) {
     const [xaxis, yaxis, zaxis] = objectives.map((i) => ({
@@ -196,7 +200,7 @@ function listenToChart(pick, step) {
   let pressed = [0, 0];
   for (const name of ["plotly_hover", "plotly_click"]) chart.on(name, (event) => (under = rowOf(event)));
   chart.on("plotly_unhover", () => (under = null));
-  chart.on("plotly_relayout", (change) => (space.camera = change["scene.camera"] ?? space.camera));
+  chart.on("plotly_relayout", (change) => (space.lastReported = change["scene.camera"] ?? space.lastReported));
   chart.addEventListener("pointerdown", (event) => (pressed = [event.clientX, event.clientY]), true);
   chart.addEventListener("pointerup", (event) => {
     if (under !== null && distance(pressed, [event.clientX, event.clientY]) < 4) pick(under);
