@@ -164,13 +164,13 @@ def test_the_progress_bar_can_be_turned_off(progress, capsys):
 
 
 def test_plots_show_the_median_run_and_end_at_the_tables_score(study):
-    panels = study.plot_fronts("bnh").get_axes()
+    panels = study.plot_fronts("bnh").do().ax
     rows = [row for row in study.scores if (row["problem"], row["algorithm"]) == ("bnh", "nsga2")]
     seed = sorted(rows, key=lambda row: row["hv"])[1]["seed"]
     assert len(panels) == 2
     np.testing.assert_array_equal(panels[0].collections[1].get_offsets(), study.runs[8 + seed].F)
 
-    (ax,) = study.plot_convergence("zdt1").get_axes()
+    (ax,) = study.plot_convergence("zdt1").do().ax
     for line, row in zip(ax.lines, study.summary[:3], strict=True):
         missed = 100 * (1 - row["hv"] / (0.21 + 2 / 3))
         np.testing.assert_allclose(line.get_xydata()[-1], [300, missed], atol=0.1)

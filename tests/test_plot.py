@@ -29,7 +29,7 @@ def learned(n_obj, n_var):
 
 def test_two_objectives_are_points_coloured_by_the_first_weight():
     sample = learned(2, 3).sample(30)
-    (points,) = plot.front(learned(2, 3), n=30).get_axes().collections
+    (points,) = plot.front(learned(2, 3), n=30).do().ax.collections
     np.testing.assert_allclose(points.get_offsets(), sample.F)
     viridis = matplotlib.colormaps["viridis"]
     np.testing.assert_allclose(points.get_facecolors(), viridis(sample.weights[:, 0]))
@@ -37,7 +37,7 @@ def test_two_objectives_are_points_coloured_by_the_first_weight():
 
 def test_three_objectives_are_points_in_space():
     picture = plot.front(learned(3, 4), n=40)
-    ax = picture.get_axes()
+    ax = picture.do().ax
     assert ax.name == "3d"
     assert ax.get_zlabel() == "_goal 2"
     np.testing.assert_allclose(ax.collections[0].get_offsets(), learned(3, 4).sample(40).F[:, :2])
@@ -46,27 +46,27 @@ def test_three_objectives_are_points_in_space():
 
 def test_more_objectives_are_one_line_per_solution():
     F = learned(4, 5).sample(20).F
-    lines = plot.front(learned(4, 5), n=20).get_axes().lines
+    lines = plot.front(learned(4, 5), n=20).do().ax.lines
     heights = [line.get_ydata() for line in lines if len(line.get_ydata()) == 4]
     np.testing.assert_allclose(heights, (F - F.min(axis=0)) / np.ptp(F, axis=0), atol=1e-9)
 
 
 def test_another_set_can_be_added_to_a_front():
     other = np.array([[0.2, 0.9], [0.8, 0.4]])
-    ax = plot.front(learned(2, 3), n=10).add(other, color="red").get_axes()
+    ax = plot.front(learned(2, 3), n=10).add(other, color="red").do().ax
     np.testing.assert_array_equal(ax.collections[1].get_offsets(), other)
 
 
 def test_few_variables_get_a_panel_each():
     sample = learned(2, 3).sample(25)
-    axes = plot.variables(learned(2, 3), n=25).get_axes()
+    axes = plot.variables(learned(2, 3), n=25).do().ax
     for ax, x in zip(axes, sample.X.T, strict=True):
         np.testing.assert_allclose(ax.collections[0].get_offsets(), np.c_[sample.F[:, 0], x])
 
 
 def test_among_many_variables_the_one_that_moves_most_comes_first():
     X = learned(2, 300).sample(25).X
-    overview, movers = plot.variables(learned(2, 300), n=25).get_axes()
+    overview, movers = plot.variables(learned(2, 300), n=25).do().ax
     np.testing.assert_allclose(overview.images[0].get_array(), X.T)
     assert len(overview.get_yticklabels()) <= 25
     assert movers.get_yticklabels()[0].get_text().endswith(f" {np.ptp(X, axis=0).argmax()}")
@@ -74,7 +74,7 @@ def test_among_many_variables_the_one_that_moves_most_comes_first():
 
 def test_the_learning_curve_is_the_history():
     history = learned(2, 3).history
-    (line,) = plot.learning_curve(learned(2, 3)).get_axes().lines
+    (line,) = plot.learning_curve(learned(2, 3)).do().ax.lines
     np.testing.assert_array_equal(line.get_xdata(), history["n_eval"])
     np.testing.assert_array_equal(line.get_ydata(), history["hypervolume"])
 
