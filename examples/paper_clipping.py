@@ -19,7 +19,7 @@ def learning_curve(case: Case, clip: float | None, seed: int, quick: bool) -> np
     curve, steps = [], itertools.count()
 
     def record(algorithm: PSLAlgorithm) -> None:
-        if algorithm.session.activity == "train" and (step := next(steps)) % INTERVAL == 0:
+        if algorithm.driver.activity == "train" and (step := next(steps)) % INTERVAL == 0:
             curve.append((step, hypervolume(case.at_even_angles(algorithm.pareto_set))))
 
     algorithm = PSLAlgorithm.paper(HV2(clip=clip), callback=record)

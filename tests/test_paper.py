@@ -100,7 +100,7 @@ def test_clipping_limits_the_length_of_a_step():
         parameters = []
         for _ in range(3):  # the first checks the gradients
             algorithm.next()
-            layers = algorithm.session.training.dense.in_numpy
+            layers = algorithm.driver.training.dense.in_numpy
             parameters.append(np.concatenate([p.ravel() for layer in layers for p in layer[:2]]))
         return np.linalg.norm(parameters[1] - parameters[0])
 
@@ -125,7 +125,7 @@ def test_n_gen_gives_that_many_generations(n, scale):
         Bowls(), algorithm, ("n_gen", n), seed=1, callback=lambda a: seen.append(a.n_gen)
     )
     assert seen == list(range(1, n + 1))
-    assert result.algorithm.session.training.stage is None
+    assert result.algorithm.driver.training.stage is None
 
 
 def test_time_budget_ends_in_a_finished_result():
@@ -141,7 +141,7 @@ def test_every_generation_can_be_read_and_resumed():
     while algorithm.has_next():
         algorithm.next()
         copies.append(pickle.dumps(algorithm))
-        activities.add(algorithm.session.activity)
+        activities.add(algorithm.driver.activity)
         X, F = algorithm.opt.get("X", "F")
         assert np.allclose(problem.evaluate(X), F, atol=1e-5)
         so_far = algorithm.result()

@@ -41,7 +41,7 @@ def test_three_objectives_are_points_in_space():
     assert ax.name == "3d"
     assert ax.get_zlabel() == "_goal 2"
     np.testing.assert_allclose(ax.collections[0].get_offsets(), learned(3, 4).sample(40).F[:, :2])
-    assert len(picture.get_figure().legends[0].get_texts()) == 3
+    assert len(ax.figure.legends[0].get_texts()) == 3
 
 
 def test_more_objectives_are_one_line_per_solution():

@@ -159,7 +159,7 @@ def test_n_gen_gives_that_many_generations(n):
     algorithm = PSLAlgorithm(callback=lambda a: seen.append(a.n_gen))
     result = minimize(noisy_bowls(), algorithm, ("n_gen", n), seed=1)
     assert seen == list(range(1, n + 1))
-    assert result.algorithm.session.training.stage is None
+    assert result.algorithm.driver.training.stage is None
 
 
 @pytest.mark.parametrize("n", [220, 1001, 3000])
@@ -260,7 +260,7 @@ def test_cuda_keeps_the_step_on_the_gpu():
     problem = TorchProblem(outputs, 20, 2, -2, 3, n_ieq_constr=1)
     result = minimize(problem, PSLAlgorithm(device="cuda"), SHORT, seed=1)
     assert devices == {"cuda"}
-    assert all(part.is_cuda for part in result.algorithm.session.training.dense.parts)
+    assert all(part.is_cuda for part in result.algorithm.driver.training.dense.parts)
     assert torch.equal(torch.cuda.get_rng_state(), state)
     assert_covers_the_bowls_front(predictions(result))
 

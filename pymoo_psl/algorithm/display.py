@@ -18,8 +18,8 @@ class PSLOutput(Output):
 
     def update(self, algorithm: Any) -> None:
         super().update(algorithm)
-        n_best, violation = algorithm.session.standing()
-        self.phase.set(algorithm.session.activity)
+        n_best, violation = algorithm.driver.standing()
+        self.phase.set(algorithm.driver.activity)
         self.n_nds.set(n_best)
         self.cv_min.set(violation)
 

@@ -15,7 +15,7 @@ from pymoo.core.problem import Problem
 from pymoo.core.result import Result
 
 from pymoo_psl.algorithm.display import ProgressBar, PSLOutput
-from pymoo_psl.algorithm.session import Session, uninterrupted
+from pymoo_psl.algorithm.driver import Driver, uninterrupted
 from pymoo_psl.algorithm.settings import SETTING_NAMES, Settings, check_keywords
 from pymoo_psl.algorithm.termination import Limits, UntilConverged
 from pymoo_psl.evaluation.routes import value_keys
@@ -107,9 +107,9 @@ class PSLAlgorithm(Algorithm):
             raise
 
     def _setup(self, problem: Problem, **kwargs: Any) -> None:
-        self.session = Session(problem, self.settings, self.recipe, self.random_state)
+        self.driver = Driver(problem, self.settings, self.recipe, self.random_state)
         if problem.requires_kwargs:
-            self.session.evaluator.keywords = {"algorithm": self}
+            self.driver.evaluator.keywords = {"algorithm": self}
         Limits.of(self.termination).check(problem.n_obj, problem.n_var)
         self.is_initialized, self._busy_seconds, self._views = False, 0.0, {}
         if self.progress:
@@ -134,7 +134,7 @@ class PSLAlgorithm(Algorithm):
         if not self.is_initialized:
             self._initialize()
         if (request := self._plan()) is not None:
-            self._learn(lambda: self.session.evaluator.serve(request))
+            self._learn(lambda: self.driver.evaluator.serve(request))
         self.is_initialized = True
         self._post_advance()
         if self.archive is not None:
@@ -144,36 +144,36 @@ class PSLAlgorithm(Algorithm):
         return None
 
     def _infill(self) -> Population | None:
-        self.session.evaluator.leave_to_caller()
+        self.driver.evaluator.leave_to_caller()
         if (request := self._plan()) is None:
             return None
-        return Population.new(X=self.session.evaluator.rows(request))
+        return Population.new(X=self.driver.evaluator.rows(request))
 
     def _advance(self, infills: Population | None = None, **kwargs: Any) -> None:
-        if (request := self.session.request) is None:
+        if (request := self.driver.request) is None:
             return
         values = {}
         for key in value_keys(self.problem):
             rows = [] if infills is None else infills.get(key, to_numpy=False)
             values[key] = [np.ravel(row) for row in rows]
-        self._learn(lambda: self.session.evaluator.told(request, values))
+        self._learn(lambda: self.driver.evaluator.told(request, values))
 
     _initialize_infill, _initialize_advance = _infill, _advance
 
     def _plan(self) -> Request | None:
         """The next batch; a finished run goes on if it has been given a new termination."""
-        if not self.session.started:
-            self._counting(self.session.start)
+        if not self.driver.started:
+            self._counting(self.driver.start)
         self._planned_at, budget = time.time(), self._budget(self.n_iter - 1)
-        if not self.session.has_plan(budget):
+        if not self.driver.has_plan(budget):
             with uninterrupted():
-                if self.session.training.stage is None and not self.termination.has_terminated():
-                    self.session.training.resume()
-                self.session.plan(budget)
-        return self.session.request
+                if self.driver.training.stage is None and not self.termination.has_terminated():
+                    self.driver.training.resume()
+                self.driver.plan(budget)
+        return self.driver.request
 
     def _budget(self, generations: int) -> Budget:
-        rows, seconds = self.session.evaluator.n_eval, time.time() - self.start_time
+        rows, seconds = self.driver.evaluator.n_eval, time.time() - self.start_time
         per_row = self._busy_seconds / max(rows, 1) + 1e-9
         return Limits.of(self.termination).left(rows, generations, seconds, per_row)
 
@@ -181,21 +181,21 @@ class PSLAlgorithm(Algorithm):
         try:
             return work()
         finally:
-            self.evaluator.n_eval = self.session.evaluator.n_eval
+            self.evaluator.n_eval = self.driver.evaluator.n_eval
 
     def _learn(self, evaluate: Callable[[], Reply]) -> None:
         reply = self._counting(evaluate)
         with uninterrupted():
             self._views = {}
-            self.session.tell(reply)
+            self.driver.tell(reply)
             self._busy_seconds += time.time() - self._planned_at
             self._planned_at = time.time()
             # Plan now, so that the last batch is known to be the last.
-            self.session.plan(self._budget(self.n_iter))
+            self.driver.plan(self._budget(self.n_iter))
             self._busy_seconds += time.time() - self._planned_at
 
     def _post_advance(self) -> None:
-        finished = self.session.training.stage is None
+        finished = self.driver.training.stage is None
         self.termination.force_termination |= finished
         try:
             super()._post_advance()
@@ -218,29 +218,29 @@ class PSLAlgorithm(Algorithm):
     @property
     def pareto_set(self) -> ParetoSet | None:
         """The set so far; None while no solution is feasible."""
-        return self._view("pareto_set", lambda: self.session.pareto_set())
+        return self._view("pareto_set", lambda: self.driver.pareto_set())
 
     def _optimum(self) -> Population | None:
-        if self.session.training.stage is not None and "pareto_set" not in self._views:
-            return self.session.best_so_far(RESULT_SIZE)
+        if self.driver.training.stage is not None and "pareto_set" not in self._views:
+            return self.driver.best_so_far(RESULT_SIZE)
         if self.pareto_set is None:
-            return self.session.best_so_far(1)
+            return self.driver.best_so_far(1)
         return self.pareto_set.table(RESULT_SIZE).to_population()
 
     def _population(self) -> Population | None:
         return self.off if self.has_next() else self.opt
 
-    # pymoo assigns to all three. They follow from the session instead, so that is dropped.
+    # pymoo assigns to all three. They follow from the driver instead, so that is dropped.
     opt = property(lambda self: self._view("opt", self._optimum), lambda self, value: None)
     pop = property(lambda self: self._view("pop", self._population), lambda self, value: None)
     off = property(
-        lambda self: self._view("off", lambda: self.session.last_population()),
+        lambda self: self._view("off", lambda: self.driver.last_population()),
         lambda self, value: None,
     )
 
     def _finalize(self) -> None:
         self._views.pop("opt", None)
-        self.session.judge(self.pareto_set)
+        self.driver.judge(self.pareto_set)
 
     def result(self) -> Result:
         """The result so far, with `pareto_set` and the `gradient_route` that was used."""
@@ -251,5 +251,5 @@ class PSLAlgorithm(Algorithm):
         result = super().result()
         if pareto_set is None and not self.return_least_infeasible:  # `worst` is no part of CV
             result.opt = result.X = result.F = result.CV = result.G = result.H = None
-        result.pareto_set, result.gradient_route = pareto_set, self.session.evaluator.route
+        result.pareto_set, result.gradient_route = pareto_set, self.driver.evaluator.route
         return result

@@ -21,7 +21,7 @@ class UntilConverged(Termination):
     """The default: training itself says when it is done."""
 
     def _update(self, algorithm: Any) -> float:
-        return algorithm.session.training.progress
+        return algorithm.driver.training.progress
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def uninterrupted() -> Iterator[None]:
             handler(*held[0])
 
 
-class Session:
+class Driver:
     def __init__(
         self, problem: Problem, settings: Settings, recipe: Recipe | None, rng: np.random.Generator
     ) -> None:
