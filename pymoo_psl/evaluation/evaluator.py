@@ -79,7 +79,7 @@ class Evaluator:
         if self.insisted:
             raise ValueError(
                 f"gradients={(self.untried or [self.route])[0]!r} needs to call the problem, but "
-                "with ask/tell, an archive or an evaluator only values come back. "
+                "with ask/tell or your own evaluator only values come back. "
                 "Use gradients='auto' or 'differences'."
             )
         self.untried, self.route = [], "differences"
