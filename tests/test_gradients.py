@@ -6,8 +6,8 @@ from pymoo.core.problem import Problem
 from support import BOWLS, Plain, answers, bowls, gap, learn
 
 from pymoo_psl import TorchProblem
+from pymoo_psl.core.exchange import Request
 from pymoo_psl.evaluation.evaluator import Evaluator
-from pymoo_psl.exchange import Request
 
 N = 12
 

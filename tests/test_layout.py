@@ -12,14 +12,22 @@ LAYERS = [
     ["__init__", "__main__", "cli", "explorer", "plot", "comparison", "estimators"],
     ["algorithm"],
     ["pareto_set"],
-    ["training"],
+    ["neural"],
+    ["plans", "phases"],
+    ["solvers", "front"],
+    ["surrogate"],
     ["problems", "indicators"],
     ["evaluation"],
+    ["core"],
     ["scalarizations"],
     ["model"],
-    ["exchange", "csv_text", "arrays"],
+    ["csv_text", "arrays"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+NUMBERS_ONLY = (
+    *("neural", "plans", "phases", "solvers", "front", "surrogate"),
+    *("core", "scalarizations", "model"),
+)
 
 
 def imported(path):
@@ -36,5 +44,5 @@ def test_imports_run_downwards(path):
     for package, *inside in imported(path):
         if package == "pymoo_psl":
             assert DEPTH[inside[0] if inside else "__init__"] >= DEPTH[place]
-        assert package != "pymoo" or place not in ("training", "scalarizations", "model")
+        assert package != "pymoo" or place not in NUMBERS_ONLY
         assert package != "torch" or place not in ("model", "pareto_set")

@@ -8,8 +8,8 @@ from scipy.optimize import minimize as scipy_minimize
 from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, octant, root
 
 from pymoo_psl.model.weights import positions_for, weights_for
-from pymoo_psl.training.curvature import DenseCurvature, LimitedCurvature
-from pymoo_psl.training.programme import solve_step
+from pymoo_psl.solvers.sqp.curvature import DenseCurvature, LimitedCurvature
+from pymoo_psl.solvers.sqp.programme import solve_step
 
 seeds = st.integers(0, 10_000)
 

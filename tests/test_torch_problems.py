@@ -235,8 +235,8 @@ def test_global_random_states_stay_as_they_were():
 def test_step_stays_on_its_device():
     """The meta device holds no values, so any detour through the host would raise."""
     from pymoo_psl.model.layers import Layer
-    from pymoo_psl.training.dense import Dense, on_device
-    from pymoo_psl.training.optimisers import Adam
+    from pymoo_psl.neural.dense import Dense, on_device
+    from pymoo_psl.neural.optimisers import Adam
 
     meta = torch.device("meta")
     layers = [

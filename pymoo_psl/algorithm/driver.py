@@ -13,23 +13,23 @@ from pymoo.core.problem import Problem
 
 from pymoo_psl.algorithm.settings import Settings
 from pymoo_psl.arrays import Floats
+from pymoo_psl.core.budget import Budget, cost
+from pymoo_psl.core.dominance import learning_curve
+from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.evaluation.evaluator import Evaluator, as_numpy
 from pymoo_psl.evaluation.outputs import constraint_names, unstacked
-from pymoo_psl.evaluation.space import check_kind
-from pymoo_psl.exchange import Reply, Request
+from pymoo_psl.evaluation.variables import check_kind
 from pymoo_psl.model.layers import Layer
 from pymoo_psl.model.network import Network
 from pymoo_psl.model.spread import even_rows
+from pymoo_psl.neural.model_recipe import ModelRecipe
+from pymoo_psl.neural.recipe import Recipe
 from pymoo_psl.pareto_set import FrontWarning, ParetoSet
 from pymoo_psl.pareto_set.report import Run, warnings_about
 from pymoo_psl.pareto_set.solutions import evaluated_population
+from pymoo_psl.plans.base import Task, Training
+from pymoo_psl.plans.local import LocalTraining
 from pymoo_psl.scalarizations import as_scalarization
-from pymoo_psl.training.archive import learning_curve
-from pymoo_psl.training.base import Task, Training
-from pymoo_psl.training.budget import Budget, cost
-from pymoo_psl.training.local import LocalTraining
-from pymoo_psl.training.model_recipe import ModelRecipe
-from pymoo_psl.training.recipe import Recipe
 
 # How far, as a share of its range, an objective may pass a given ideal value, which may be rounded.
 IDEAL_TOLERANCE = 0.01
@@ -79,7 +79,7 @@ class Driver:
         if self.evaluator.is_noisy() and recipe is None:
             recipe = ModelRecipe()
         if recipe is not None:
-            from pymoo_psl.training.stochastic import StochasticTraining
+            from pymoo_psl.neural.stochastic import StochasticTraining
 
             device = self.device or str(getattr(self.problem, "device", "cpu"))
             self.training = StochasticTraining(self.task, self.rng, recipe, device)

@@ -18,14 +18,14 @@ from pymoo_psl.algorithm.display import ProgressBar, PSLOutput
 from pymoo_psl.algorithm.driver import Driver, uninterrupted
 from pymoo_psl.algorithm.settings import SETTING_NAMES, Settings, check_keywords
 from pymoo_psl.algorithm.termination import Limits, UntilConverged
+from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.evaluation.routes import value_keys
-from pymoo_psl.exchange import Reply, Request
+from pymoo_psl.neural.paper_recipe import PaperRecipe
+from pymoo_psl.neural.recipe import Recipe
 from pymoo_psl.pareto_set import ParetoSet
 from pymoo_psl.scalarizations import Loss
 from pymoo_psl.scalarizations._base import check_positive
-from pymoo_psl.training.budget import Budget
-from pymoo_psl.training.paper_recipe import PaperRecipe
-from pymoo_psl.training.recipe import Recipe
 
 PYMOO_KEYWORDS = (
     *("termination", "seed", "verbose", "progress", "callback", "save_history"),

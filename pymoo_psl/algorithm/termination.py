@@ -10,7 +10,7 @@ from pymoo.termination.max_eval import MaximumFunctionCallTermination
 from pymoo.termination.max_gen import MaximumGenerationTermination
 from pymoo.termination.max_time import TimeBasedTermination
 
-from pymoo_psl.training.budget import Budget
+from pymoo_psl.core.budget import Budget
 
 LEAST_GENERATIONS, LEAST_SECONDS = 5, 0.01
 # Under a time limit: the rows planned for before any was timed, and the share of time planned.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.evaluation.space import Space
+from pymoo_psl.core.space import Space
 
 # In box widths. The least step suits double precision; the largest is for real noise.
 LEAST_STEP, LARGEST_STEP = 3e-8, 0.05

@@ -9,11 +9,11 @@ import numpy as np
 from pymoo.core.problem import Problem
 
 from pymoo_psl.arrays import Array, Floats
+from pymoo_psl.core.exchange import Conditions, Domain, Reply, Request
 from pymoo_psl.evaluation import routes
 from pymoo_psl.evaluation.differences import Differences, measured_noise, noise_lines
 from pymoo_psl.evaluation.outputs import FailureDetector, constraint_room, stacked
-from pymoo_psl.evaluation.space import Space
-from pymoo_psl.exchange import Conditions, Domain, Reply, Request
+from pymoo_psl.evaluation.variables import space_of
 
 
 class Evaluator:
@@ -35,7 +35,7 @@ class Evaluator:
         #: Passed on to `_evaluate`, for a problem that sets `requires_kwargs`.
         self.keywords: dict[str, Any] = {}
         self.seeds = np.random.default_rng(seed)
-        self.space = Space.of(problem)
+        self.space = space_of(problem)
         self.limits = limits
         self.insisted = gradients in routes.ROUTES
         self.untried = routes.candidates(problem, gradients)

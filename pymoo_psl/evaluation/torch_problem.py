@@ -9,9 +9,9 @@ import torch
 from pymoo.core.problem import Problem
 
 from pymoo_psl.arrays import Floats
+from pymoo_psl.core.exchange import Pullback
+from pymoo_psl.core.space import Space
 from pymoo_psl.evaluation.routes import KEYS, Values, by_key
-from pymoo_psl.evaluation.space import Space
-from pymoo_psl.exchange import Pullback
 
 
 class TorchProblem(Problem):

@@ -6,14 +6,15 @@ import numpy as np
 from pymoo.core.problem import Problem
 
 from pymoo_psl.arrays import Floats, Mask
+from pymoo_psl.core.exchange import Request
+from pymoo_psl.core.points import Points
+from pymoo_psl.core.scale import LEAST_BULK, Scale
 from pymoo_psl.evaluation.evaluator import Evaluator
 from pymoo_psl.evaluation.outputs import unstacked
-from pymoo_psl.exchange import Request
 from pymoo_psl.model.network import Network
 from pymoo_psl.scalarizations import HV1
-from pymoo_psl.training.archive import LEAST_BULK, Points, Scale
-from pymoo_psl.training.descent import Descent
-from pymoo_psl.training.goals import Goals
+from pymoo_psl.solvers.goals import Goals
+from pymoo_psl.solvers.sqp.descent import Descent
 
 STEPS = 25
 # As shares of the objectives' ranges: the gain that is left, and the distance from the aim.

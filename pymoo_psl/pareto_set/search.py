@@ -18,9 +18,9 @@ from pymoo_psl.pareto_set.report import FrontWarning
 from pymoo_psl.pareto_set.solutions import Solutions
 
 if TYPE_CHECKING:
+    from pymoo_psl.core.points import Points
     from pymoo_psl.pareto_set.core import ParetoSet
     from pymoo_psl.pareto_set.polish import Polisher
-    from pymoo_psl.training.archive import Points
 
 # Rounds in which a sample makes up for rows that failed or were dominated.
 REFILLS = 3

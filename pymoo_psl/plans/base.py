@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.exchange import Conditions, Domain, Reply, Request
+from pymoo_psl.core.archive import Archive
+from pymoo_psl.core.budget import Budget, cost
+from pymoo_psl.core.exchange import Conditions, Domain, Reply, Request
+from pymoo_psl.core.points import Points
+from pymoo_psl.front.graph import Front
 from pymoo_psl.model.layers import Layer
 from pymoo_psl.scalarizations import Scalarization
-from pymoo_psl.training.archive import Archive, Points
-from pymoo_psl.training.budget import Budget, cost
-from pymoo_psl.training.front import Front
 
 Stage = Callable[[Budget], Request | None]
 

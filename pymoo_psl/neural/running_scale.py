@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.training.archive import Scale
+from pymoo_psl.core.scale import Scale
 
 # The share of the estimate that each batch replaces.
 RENEWAL = 0.1

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.exchange import Domain
-from pymoo_psl.training.goals import ABSENT
-from pymoo_psl.training.programme import solve_step
+from pymoo_psl.core.exchange import Domain
+from pymoo_psl.solvers.goals import ABSENT
+from pymoo_psl.solvers.sqp.programme import solve_step
 
 # The distance, in box widths, that steps keep from every inequality.
 CLEARANCE = 1e-9

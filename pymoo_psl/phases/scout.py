@@ -3,10 +3,11 @@
 import numpy as np
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.exchange import Domain
-from pymoo_psl.training.archive import Archive, Points
-from pymoo_psl.training.budget import Budget
-from pymoo_psl.training.evolution import offspring, random_rows, survivors
+from pymoo_psl.core.archive import Archive
+from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.exchange import Domain
+from pymoo_psl.core.points import Points
+from pymoo_psl.solvers.evolution import offspring, random_rows, survivors
 
 POPULATION, LEAST_POPULATION = 50, 16
 # A small budget gets a smaller population, so that it lasts for this many generations.

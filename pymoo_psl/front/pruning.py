@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Mask
+from pymoo_psl.core.scale import Scale
+from pymoo_psl.front.graph import Front
 from pymoo_psl.model.network import extremes_of
-from pymoo_psl.training.archive import Scale
-from pymoo_psl.training.front import Front
 
 # The total lead, in ranges, that condemns a point, and the layers of the edge that are
 # tried. Past so many pairs of points and links, a front is too rugged for it to matter.

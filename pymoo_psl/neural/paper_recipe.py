@@ -6,10 +6,10 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.model.layers import Layer
+from pymoo_psl.neural.optimisers import SGD
+from pymoo_psl.neural.recipe import Gram, Recipe, even_weights
+from pymoo_psl.plans.base import Task
 from pymoo_psl.scalarizations import EPO, HV1, HV2, Scalarization
-from pymoo_psl.training.base import Task
-from pymoo_psl.training.optimisers import SGD
-from pymoo_psl.training.recipe import Gram, Recipe, even_weights
 
 HIDDEN_WIDTHS = (64, 64, 64)
 BATCH, STEPS, EPO_STEPS = 256, 1000, 100

@@ -5,24 +5,26 @@ from dataclasses import replace
 import numpy as np
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.exchange import Conditions, Reply, Request
-from pymoo_psl.scalarizations import RayScalarization
-from pymoo_psl.training.archive import Archive, Points, dominating, gained, non_dominated
-from pymoo_psl.training.base import Outcome, Stage, Task, Training
-from pymoo_psl.training.budget import Budget, cost
-from pymoo_psl.training.descent import Descent
-from pymoo_psl.training.front import LEAST_SEPARATION, MOST_LATTICE_OBJECTIVES, Front, distinct
-from pymoo_psl.training.merging import completed, with_news
-from pymoo_psl.training.pruning import pruned
-from pymoo_psl.training.rounds import (
+from pymoo_psl.core.archive import Archive
+from pymoo_psl.core.budget import Budget, cost
+from pymoo_psl.core.dominance import dominating, gained, non_dominated
+from pymoo_psl.core.exchange import Conditions, Reply, Request
+from pymoo_psl.core.points import Points
+from pymoo_psl.front.graph import LEAST_SEPARATION, MOST_LATTICE_OBJECTIVES, Front, distinct
+from pymoo_psl.front.merging import completed, with_news
+from pymoo_psl.front.pruning import pruned
+from pymoo_psl.phases.rounds import (
     COARSEST_SPACING,
     Round,
     plan_mending,
     plan_round,
     probing_basis,
 )
-from pymoo_psl.training.schedule import FEWEST_STEPS, SUBSPACE, RoundSize, Schedule
-from pymoo_psl.training.scout import BURST, Scout
+from pymoo_psl.phases.scout import BURST, Scout
+from pymoo_psl.plans.base import Outcome, Stage, Task, Training
+from pymoo_psl.plans.schedule import FEWEST_STEPS, SUBSPACE, RoundSize, Schedule
+from pymoo_psl.scalarizations import RayScalarization
+from pymoo_psl.solvers.sqp.descent import Descent
 
 # Without a budget, a run stops on evidence, and at the latest after this many rows.
 DEFAULT_ROWS = 300_000

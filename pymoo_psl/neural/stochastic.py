@@ -9,18 +9,21 @@ import numpy as np
 import torch
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.exchange import Reply, Request
+from pymoo_psl.core.archive import Archive
+from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.dominance import non_dominated
+from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.points import Points
+from pymoo_psl.core.scale import Scale
+from pymoo_psl.front.graph import Front, distinct
 from pymoo_psl.model.layers import forward
+from pymoo_psl.neural.dense import Dense, on_device
+from pymoo_psl.neural.recipe import Recipe
+from pymoo_psl.neural.row_gradients import RowGradients
+from pymoo_psl.neural.running_scale import RunningScale
+from pymoo_psl.plans.base import Outcome, Task, Training
+from pymoo_psl.plans.local import CALIBRATION_ROWS, LocalTraining
 from pymoo_psl.scalarizations import HV1
-from pymoo_psl.training.archive import Archive, Points, Scale, non_dominated
-from pymoo_psl.training.base import Outcome, Task, Training
-from pymoo_psl.training.budget import Budget
-from pymoo_psl.training.dense import Dense, on_device
-from pymoo_psl.training.front import Front, distinct
-from pymoo_psl.training.local import CALIBRATION_ROWS, LocalTraining
-from pymoo_psl.training.recipe import Recipe
-from pymoo_psl.training.row_gradients import RowGradients
-from pymoo_psl.training.running_scale import RunningScale
 
 # The most rows, and the largest share of the budget, spent on finding unknown scales.
 SURVEY_ROWS, SURVEY_SHARE = 5000, 0.25

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, replace
 
 from pymoo_psl.arrays import Floats, Mask
-from pymoo_psl.exchange import Domain
-from pymoo_psl.training.budget import Budget
-from pymoo_psl.training.goals import corner_masks
+from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.exchange import Domain
+from pymoo_psl.solvers.goals import corner_masks
 
 # Per number of objectives: nodes in the first round, growth per round, and nodes in the last.
 # With these, straight links between the last round's nodes lose less than sampling them does.

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.exchange import Domain, Reply, Request
-from pymoo_psl.training.archive import Points, Scale
-from pymoo_psl.training.curvature import curvature_for
-from pymoo_psl.training.goals import Goals
-from pymoo_psl.training.step import Step, Tangents, dot, solve
+from pymoo_psl.core.exchange import Domain, Reply, Request
+from pymoo_psl.core.points import Points
+from pymoo_psl.core.scale import Scale
+from pymoo_psl.solvers.goals import Goals
+from pymoo_psl.solvers.sqp.curvature import curvature_for
+from pymoo_psl.solvers.sqp.step import Step, Tangents, dot, solve
 
 # The first step's length, in box widths.
 FIRST_STEP = 0.2

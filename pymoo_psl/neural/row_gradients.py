@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.exchange import Domain, Reply
-from pymoo_psl.training.dense import on_device
+from pymoo_psl.core.exchange import Domain, Reply
+from pymoo_psl.neural.dense import on_device
 
 # A violated constraint pulls this many times as hard as the objectives can.
 PENALTY = 2.0

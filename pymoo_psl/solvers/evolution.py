@@ -4,8 +4,9 @@ import moocore
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices
-from pymoo_psl.exchange import Domain
-from pymoo_psl.training.archive import Archive, Points
+from pymoo_psl.core.archive import Archive
+from pymoo_psl.core.exchange import Domain
+from pymoo_psl.core.points import Points
 
 # A parent is the best of this many members drawn at random.
 TOURNAMENT = 3

@@ -5,17 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.model.spread import lattice_cells
-from pymoo_psl.model.weights import positions_of
-from pymoo_psl.training.archive import LUCK, Archive, Points, Scale, among, dominating, gained
-from pymoo_psl.training.front import (
+from pymoo_psl.core.archive import LUCK, Archive
+from pymoo_psl.core.dominance import dominating, gained
+from pymoo_psl.core.points import Points, among
+from pymoo_psl.core.scale import Scale
+from pymoo_psl.front.graph import (
     LEAST_SEPARATION,
     LONGEST_LINK,
     MOST_LATTICE_OBJECTIVES,
     Front,
     distinct,
 )
-from pymoo_psl.training.pruning import beaten_by_links
+from pymoo_psl.front.pruning import beaten_by_links
+from pymoo_psl.model.spread import lattice_cells
+from pymoo_psl.model.weights import positions_of
 
 # How far a solution must be ahead of the links around it to become a node of its own, as a share
 # of their length.

@@ -6,16 +6,17 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.core.points import Points
+from pymoo_psl.core.scale import Scale
+from pymoo_psl.front.graph import MOST_LATTICE_OBJECTIVES, Front
 from pymoo_psl.model.mesh import LEAST_LEAN
 from pymoo_psl.model.spread import lattice_cells, scattered_around
 from pymoo_psl.model.weights import positions_for, positions_of
+from pymoo_psl.plans.base import Task
+from pymoo_psl.plans.schedule import RoundSize
 from pymoo_psl.scalarizations import LEAST_WEIGHT, RayScalarization
-from pymoo_psl.training.archive import Points, Scale
-from pymoo_psl.training.base import Task
-from pymoo_psl.training.descent import Descent
-from pymoo_psl.training.front import MOST_LATTICE_OBJECTIVES, Front
-from pymoo_psl.training.goals import Goals, corner_masks
-from pymoo_psl.training.schedule import RoundSize
+from pymoo_psl.solvers.goals import Goals, corner_masks
+from pymoo_psl.solvers.sqp.descent import Descent
 
 # Nodes farther apart than this are still trained as precisely as at this spacing.
 COARSEST_SPACING = 0.15

@@ -6,11 +6,11 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.model.layers import ACTIVATIONS, Layer
+from pymoo_psl.neural.optimisers import Adam
+from pymoo_psl.neural.recipe import Gram, Recipe, even_weights
+from pymoo_psl.plans.base import Task
 from pymoo_psl.scalarizations import RayScalarization, Scalarization
-from pymoo_psl.training.base import Task
-from pymoo_psl.training.goals import Goals
-from pymoo_psl.training.optimisers import Adam
-from pymoo_psl.training.recipe import Gram, Recipe, even_weights
+from pymoo_psl.solvers.goals import Goals
 
 # Enough to match a model per weight that took 1,000 steps, since the features learn together.
 STEPS, ROWS_PER_OBJECTIVE = 800, 3

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from pymoo_psl.exchange import Request
+from pymoo_psl.core.exchange import Request
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.core.archive import LUCK
+from pymoo_psl.core.dominance import non_dominated
+from pymoo_psl.core.points import Points
+from pymoo_psl.core.scale import Scale
 from pymoo_psl.model.mesh import Mesh, neighbouring_pairs
 from pymoo_psl.model.spread import row_keys
-from pymoo_psl.training.archive import LUCK, Points, Scale, non_dominated
 
 # One midpoint cannot vouch for a link longer than this on a curve; more with each dimension.
 LONGEST_LINK = 0.2

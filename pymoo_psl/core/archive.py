@@ -1,26 +1,17 @@
 """Evaluated solutions, the scale that they suggest, and the best of them."""
 
 import copy
-from dataclasses import dataclass
-from functools import cached_property
 
-import moocore
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.exchange import Domain
+from pymoo_psl.core.dominance import dominated_by, non_dominated
+from pymoo_psl.core.exchange import Domain
+from pymoo_psl.core.points import Points, among
+from pymoo_psl.core.scale import LEAST_BULK, Scale
 from pymoo_psl.model.network import has_range
-from pymoo_psl.model.spread import lattice_cells, row_keys
-from pymoo_psl.model.weights import positions_of
+from pymoo_psl.model.spread import lattice_cells
 
-# Every objective counts this much of the others. Nobody gives up a whole range of one objective
-# for less of another, and without it weakly dominated outliers would stretch the scale.
-TILT = 3e-4
-# With four objectives or more, such outliers are the rule and the nodes too sparse to miss them.
-MANY_OBJECTIVES_TILT = 1e-2
-# A heavy tail, as of a total violation, hides real gains in a tiny share of the range. The tilt
-# then goes by the objective's spread over the box, down to this share of its range.
-LEAST_BULK = 1e-5
 # A share of the range that is not worth replacing a node and its links for.
 NEGLIGIBLE = 1e-6
 # Among thousands of noisy rows, some look this many standard deviations better than they are.
@@ -31,139 +22,9 @@ ENOUGH_FOR_A_SCALE, FAR_OUT = 50, 100
 ONE_POINT = 1e-6
 # An exact floor is not worth more than this many ranges of another objective.
 FARTHEST_FLOOR = 10
-# So few rows are compared with all rivals directly.
-MOST_PAIRWISE = 400
 # The archive is thinned beyond this many rows, or half of that with more than four
 # objectives, where dominance takes quadratic time.
 MOST_ROWS = 12_000
-
-
-@dataclass(frozen=True, eq=False)
-class Points:
-    """Rows of unit variables `Z` with their outputs `Y`."""
-
-    Z: Floats
-    Y: Floats
-    n_obj: int
-
-    @classmethod
-    def none(cls, domain: Domain) -> "Points":
-        return cls(np.empty((0, domain.n_var)), np.empty((0, domain.n_out)), domain.n_obj)
-
-    def __len__(self) -> int:
-        return len(self.Z)
-
-    def __getitem__(self, rows: Indices | Mask | slice) -> "Points":
-        if isinstance(rows, slice):
-            return Points(self.Z[rows], self.Y[rows], self.n_obj)
-        rows = np.flatnonzero(rows) if rows.dtype == bool else rows  # `take` is quicker
-        return Points(self.Z.take(rows, axis=0), self.Y.take(rows, axis=0), self.n_obj)
-
-    def joined(self, *others: "Points") -> "Points":
-        parts = (self, *others)
-        Z, Y = np.concatenate([p.Z for p in parts]), np.concatenate([p.Y for p in parts])
-        return Points(Z, Y, self.n_obj)
-
-    @property
-    def F(self) -> Floats:
-        return self.Y[:, : self.n_obj]
-
-    @property
-    def C(self) -> Floats:
-        return self.Y[:, self.n_obj :]
-
-    @property
-    def evaluated(self) -> Mask:
-        return ~np.isnan(self.Y[:, 0])
-
-    @property
-    def feasible(self) -> Mask:
-        return np.asarray((self.C <= 0).all(1)) if self.C.shape[1] else self.evaluated
-
-
-@dataclass(frozen=True, eq=False)
-class Scale:
-    ideal: Floats
-    range: Floats
-    #: Each objective's usual size, as a share of its range: below one where it has a heavy tail.
-    bulk: Floats | float = 1.0
-
-    def __call__(self, F: Floats) -> Floats:
-        return (F - self.ideal) / self.range
-
-    @cached_property
-    def tilt(self) -> Floats:
-        n_obj = len(self.ideal)
-        return np.eye(n_obj) + (TILT if n_obj <= 3 else MANY_OBJECTIVES_TILT) * self.bulk
-
-    def tilted(self, F: Floats) -> Floats:
-        return self(F) @ self.tilt
-
-    def positions(self, F: Floats) -> Floats:
-        return positions_of(self(F))
-
-
-def non_dominated(F: Floats, keep_equals: bool = False) -> Mask:
-    if len(F) < 2:
-        return np.ones(len(F), dtype=bool)
-    return moocore.is_nondominated(F, keep_weakly=keep_equals)
-
-
-def among(points: Points, others: Points) -> Mask:
-    """Which points have exactly the objectives of one of the others."""
-    ours, theirs = (row_keys(np.ascontiguousarray(p.F).view(np.int64)) for p in (points, others))
-    if len(ours) < len(theirs):  # sort the shorter
-        theirs = theirs[_is_in(theirs, ours)]
-    return _is_in(ours, theirs)
-
-
-def _is_in(keys: Indices, others: Indices) -> Mask:
-    if not len(others):
-        return np.zeros(len(keys), dtype=bool)
-    others = np.sort(others)
-    return others.take(others.searchsorted(keys), mode="clip") == keys
-
-
-def volume(F: Floats) -> float:
-    """The hypervolume of scaled objectives up to 1.1; an estimate beyond four objectives."""
-    F = F[(F < 1.1).all(1)]
-    reference = np.full(F.shape[1], 1.1)
-    if not len(F):
-        return 0.0
-    if F.shape[1] <= 4:
-        return float(moocore.hypervolume(F, ref=reference))
-    return float(moocore.hv_approx(F, ref=reference, nsamples=512, seed=0, method="DZ2019-MC"))
-
-
-def dominated_by(F: Floats, rivals: Floats) -> Mask:
-    """Which of the rows `F` a rival dominates. They should hardly dominate each other."""
-    if F.shape[1] <= 3 or min(len(F), len(rivals)) > MOST_PAIRWISE:
-        return ~non_dominated(np.concatenate([F, rivals]), keep_equals=True)[: len(F)]
-    # Beyond three objectives, sorting out the many rows among themselves would take far longer.
-    beaten = F.sum(1)[:, None] > rivals.sum(1)
-    for ours, theirs in zip(F.T.copy(), rivals.T.copy(), strict=True):
-        beaten &= ours[:, None] >= theirs
-    return np.asarray(beaten.any(1))
-
-
-def dominating(F: Floats, others: Floats) -> Mask:
-    """Which of the non-dominated rows `F` dominate one of the others."""
-    return dominated_by(-F, -others)
-
-
-def gained(old: Floats, new: Floats) -> float:
-    """The share of their joint hypervolume that `new` scaled objectives add to `old` ones."""
-    both = volume(np.concatenate([old, new])) if len(new) else 0
-    return max(0.0, 1 - volume(old) / both) if both else 0.0
-
-
-def learning_curve(
-    steps: list[tuple[int, Floats]], ideal: Floats, size: Floats
-) -> dict[str, np.ndarray]:
-    """Hypervolume against rows, from the objectives that were best after so many rows."""
-    steps = [steps[i] for i in np.unique(np.linspace(0, len(steps) - 1, 60).astype(int))]
-    volumes = [volume((F - ideal) / size) for _, F in steps]
-    return {"n_eval": np.array([rows for rows, _ in steps]), "hypervolume": np.array(volumes)}
 
 
 class Archive:

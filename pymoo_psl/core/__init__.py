@@ -1,0 +1,1 @@
+"""What every part of a run shares: the space, the evaluated rows, the budget and the requests."""

@@ -1,0 +1,67 @@
+"""Rows of variables with their outputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.core.exchange import Domain
+from pymoo_psl.model.spread import row_keys
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Rows of unit variables `Z` with their outputs `Y`."""
+
+    Z: Floats
+    Y: Floats
+    n_obj: int
+
+    @classmethod
+    def none(cls, domain: Domain) -> "Points":
+        return cls(np.empty((0, domain.n_var)), np.empty((0, domain.n_out)), domain.n_obj)
+
+    def __len__(self) -> int:
+        return len(self.Z)
+
+    def __getitem__(self, rows: Indices | Mask | slice) -> "Points":
+        if isinstance(rows, slice):
+            return Points(self.Z[rows], self.Y[rows], self.n_obj)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows  # `take` is quicker
+        return Points(self.Z.take(rows, axis=0), self.Y.take(rows, axis=0), self.n_obj)
+
+    def joined(self, *others: "Points") -> "Points":
+        parts = (self, *others)
+        Z, Y = np.concatenate([p.Z for p in parts]), np.concatenate([p.Y for p in parts])
+        return Points(Z, Y, self.n_obj)
+
+    @property
+    def F(self) -> Floats:
+        return self.Y[:, : self.n_obj]
+
+    @property
+    def C(self) -> Floats:
+        return self.Y[:, self.n_obj :]
+
+    @property
+    def evaluated(self) -> Mask:
+        return ~np.isnan(self.Y[:, 0])
+
+    @property
+    def feasible(self) -> Mask:
+        return np.asarray((self.C <= 0).all(1)) if self.C.shape[1] else self.evaluated
+
+
+def among(points: Points, others: Points) -> Mask:
+    """Which points have exactly the objectives of one of the others."""
+    ours, theirs = (row_keys(np.ascontiguousarray(p.F).view(np.int64)) for p in (points, others))
+    if len(ours) < len(theirs):  # sort the shorter
+        theirs = theirs[_is_in(theirs, ours)]
+    return _is_in(ours, theirs)
+
+
+def _is_in(keys: Indices, others: Indices) -> Mask:
+    if not len(others):
+        return np.zeros(len(keys), dtype=bool)
+    others = np.sort(others)
+    return others.take(others.searchsorted(keys), mode="clip") == keys

@@ -1,0 +1,1 @@
+"""The front under construction: nodes, checked links, merging and pruning."""

@@ -1,0 +1,1 @@
+"""The steps of a run. Each asks for rows and is told their values."""

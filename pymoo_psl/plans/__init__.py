@@ -1,0 +1,1 @@
+"""Which phase of a run comes next, and its share of the budget."""

@@ -1,0 +1,1 @@
+"""Ways to improve a batch of solutions, each on its own goal."""

@@ -1,1 +1,0 @@
-"""Training, as one picklable state that asks for rows and is told their values."""
