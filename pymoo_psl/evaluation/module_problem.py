@@ -126,7 +126,7 @@ class ModuleProblem(TorchProblem):
 
     def _losses(self, *state: Tensor) -> Any:
         named = {name: state[index] for name, index in self._places.items()}
-        return torch.func.functional_call(self.scored, named, tie_weights=False)
+        return torch.func.functional_call(self.scored, named, (), tie_weights=False)
 
     def _side_by_side(self, X: Tensor) -> Any:
         return torch.func.vmap(self._losses, randomness="same")(*self._state(X))
