@@ -2,7 +2,9 @@
 
 import csv
 import io
+import os
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
@@ -26,6 +28,11 @@ def csv_text(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
             )
         lines.append(_line(cells))
     return "".join(lines)
+
+
+def write_csv(path: str | os.PathLike[str], text: str) -> None:
+    """Write UTF-8. Excel reads text beyond ASCII as that only after a byte order mark."""
+    Path(path).write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
 
 
 def _line(cells: list[str]) -> str:
