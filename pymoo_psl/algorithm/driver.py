@@ -13,9 +13,10 @@ from pymoo.core.problem import Problem
 
 from pymoo_psl.algorithm.settings import Settings
 from pymoo_psl.arrays import Floats
-from pymoo_psl.core.budget import Budget, cost
+from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.dominance import learning_curve
 from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.task import Task
 from pymoo_psl.evaluation.evaluator import Evaluator, as_numpy
 from pymoo_psl.evaluation.outputs import constraint_names, unstacked
 from pymoo_psl.evaluation.variables import check_kind
@@ -27,8 +28,8 @@ from pymoo_psl.neural.recipe import Recipe
 from pymoo_psl.pareto_set import FrontWarning, ParetoSet
 from pymoo_psl.pareto_set.report import Run, warnings_about
 from pymoo_psl.pareto_set.solutions import evaluated_population
-from pymoo_psl.plans.base import Task, Training
-from pymoo_psl.plans.local import LocalTraining
+from pymoo_psl.plans.default import DefaultTraining
+from pymoo_psl.plans.training import Training
 from pymoo_psl.scalarizations import as_scalarization
 
 # How far, as a share of its range, an objective may pass a given ideal value, which may be rounded.
@@ -66,7 +67,7 @@ class Driver:
         starts = self.evaluator.space.to_unit(settings.starts(problem, rng))
         ideal, nadir = settings.scales(problem.n_obj)
         self.task = Task(self.evaluator.domain, scalarization, starts, ideal, nadir)
-        self.training: Training = LocalTraining(self.task, rng)
+        self.training: Training = DefaultTraining(self.task, rng)
         self.started = False
         self.request: Request | None = None
         self.activity = ""
@@ -87,11 +88,12 @@ class Driver:
 
     def has_plan(self, budget: Budget) -> bool:
         """Whether a batch is waiting that the budget still affords."""
-        probes = self.evaluator.conditions.probes
-        return self.request is not None and cost(self.request, probes) <= budget.rows
+        price = self.evaluator.conditions.price
+        return self.request is not None and price(self.request) <= budget.rows
 
     def plan(self, budget: Budget) -> None:
         self.request = self.training.ask(budget, self.evaluator.conditions)
+        self.evaluator.space = self.training.space
 
     def tell(self, reply: Reply) -> None:
         assert self.request is not None
@@ -115,14 +117,14 @@ class Driver:
 
     def standing(self) -> tuple[int, float | None]:
         """How many non-dominated solutions there are so far, and the least violation."""
-        archive = self.training.standing()
-        violation = np.maximum(archive.closest.C, 0).sum(1)
-        return len(archive.best), 0.0 if len(archive.best) else next(iter(violation), None)
+        data = self.training.standing()
+        violation = np.maximum(data.closest.C, 0).sum(1)
+        return len(data.best), 0.0 if len(data.best) else next(iter(violation), None)
 
     def best_so_far(self, n: int) -> Population | None:
         """Up to `n` evenly spread, non-dominated solutions, or else the least infeasible one."""
-        archive = self.training.standing()
-        best = archive.best[even_rows(archive.scale(archive.best.F), n)] or archive.closest
+        data = self.training.standing()
+        best = data.best[even_rows(data.scale(data.best.F), n)] or data.closest
         return self.population(self.training.solutions(best.Z), best.Y) if len(best) else None
 
     def pareto_set(self) -> ParetoSet | None:
@@ -141,7 +143,7 @@ class Driver:
             recent_gain=float(outcome.recent_gain),
             more_budget_helps=not outcome.complete,
         )
-        nodes, links = front.table(outcome.archive.scale)
+        nodes, links = front.table(outcome.data.scale)
         F, G, H = unstacked(nodes.Y, problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr)
         origin, width = space.widened(space.origin, space.xl), space.widened(space.width, 0)
         layers, codes = outcome.layers, nodes.Z
@@ -154,12 +156,12 @@ class Driver:
         else:
             codes = space.to_raw(codes)
         network = Network(F.copy(), links, codes, layers, origin, width, space.xl, space.xu)
-        steps = [*self.training.history, (evaluator.n_eval, F)]
+        steps = [*self.training.state.history, (evaluator.n_eval, F)]
         return ParetoSet(
             network,
             G,
             H,
-            outcome.archive.spread[problem.n_obj :][: problem.n_ieq_constr],
+            outcome.data.spread[problem.n_obj :][: problem.n_ieq_constr],
             evaluator.limits,
             evaluator.differences.step,
             self.names,
@@ -202,10 +204,10 @@ class Driver:
             )
 
     def _why_infeasible(self) -> str:
-        archive, problem = self.training.standing(), self.problem
+        data, problem = self.training.standing(), self.problem
         names = constraint_names(problem.n_ieq_constr, problem.n_eq_constr, self.evaluator.limits)
-        never_met = archive.least_violation > 0
-        violations = archive.least_violation if never_met.any() else archive.closest.C[0]
+        never_met = data.least_violation > 0
+        violations = data.least_violation if never_met.any() else data.closest.C[0]
         listed = ", ".join(
             f"{names[i]} (least violation {violations[i]:.4g})"
             for i in np.flatnonzero(violations > 0)[:10]

@@ -167,7 +167,7 @@ class PSLAlgorithm(Algorithm):
         self._planned_at, budget = time.time(), self._budget(self.n_iter - 1)
         if not self.driver.has_plan(budget):
             with uninterrupted():
-                if self.driver.training.stage is None and not self.termination.has_terminated():
+                if self.driver.training.finished and not self.termination.has_terminated():
                     self.driver.training.resume()
                 self.driver.plan(budget)
         return self.driver.request
@@ -195,7 +195,7 @@ class PSLAlgorithm(Algorithm):
             self._busy_seconds += time.time() - self._planned_at
 
     def _post_advance(self) -> None:
-        finished = self.driver.training.stage is None
+        finished = self.driver.training.finished
         self.termination.force_termination |= finished
         try:
             super()._post_advance()
@@ -221,7 +221,7 @@ class PSLAlgorithm(Algorithm):
         return self._view("pareto_set", lambda: self.driver.pareto_set())
 
     def _optimum(self) -> Population | None:
-        if self.driver.training.stage is not None and "pareto_set" not in self._views:
+        if not self.driver.training.finished and "pareto_set" not in self._views:
             return self.driver.best_so_far(RESULT_SIZE)
         if self.pareto_set is None:
             return self.driver.best_so_far(1)

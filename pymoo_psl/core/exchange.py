@@ -1,8 +1,8 @@
 """What training asks for and what evaluation answers.
 
-Both sides work on *unit variables* ``Z`` (the box scaled to [0, 1], without fixed variables) and
-on *outputs* ``Y``: the objectives, followed by constraints that hold where they are at most zero.
-A row that failed is NaN throughout.
+Both sides work on *unit variables* ``Z`` (see `Space`) and on *outputs* ``Y``: the objectives,
+followed by constraints that hold where they are at most zero. A row that failed is NaN throughout.
+One that was not simulated, because it breaks a constraint, is NaN in its objectives alone.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymoo_psl.arrays import Array, Floats
+from pymoo_psl.arrays import Array, Floats, Mask
+from pymoo_psl.core.space import Space
 
 # Cotangents of the outputs (k, n_out) -> gradients by the unit variables (k, n).
 Pullback = Callable[[Floats], Array]
@@ -34,6 +35,16 @@ class Reply:
     #: Given where the route computes it anyway; (k, n_out, n), NaN where unknown.
     jacobian: Floats | None = None
     pullback: Pullback | None = None
+    #: The rows that were evaluated, if they were rounded or repaired on the way.
+    Z: Floats | None = None
+    #: The rows whose values are still to come. They are NaN in `Y`, but have not failed.
+    pending: Mask | None = None
+    #: The unit variables and outputs of the difference probes, unless they are too many to keep.
+    probes: tuple[Floats, Floats] | None = None
+
+    def rows(self, request: Request) -> Floats:
+        """The unit variables that `Y` belongs to."""
+        return request.Z if self.Z is None else self.Z
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +58,34 @@ class Conditions:
     #: Whether each call draws new mini-batches. Its gradients are then trusted unchecked.
     resamples: bool = False
 
+    def gradient_price(self, n_var: int, n_directions: int | None = None) -> int:
+        """The rows that a value with its gradient takes, in full or along so many directions."""
+        if self.probes and n_directions is not None:
+            return 2 + n_directions
+        return 1 + self.probes * n_var
+
+    def price(self, request: Request) -> int:
+        k, n_var = request.Z.shape
+        n_directions = None if request.basis is None else len(request.basis)
+        return k * self.gradient_price(n_var, n_directions) if request.gradients else k
+
 
 @dataclass(frozen=True, eq=False)
 class Domain:
     """The shape of a problem, as training sees it."""
 
+    space: Space
     n_obj: int
-    lower: Floats
-    upper: Floats
     #: Per constraint, the room inside it: pymoo's tolerance for an equality, else infinite.
     room: Floats
+
+    @property
+    def lower(self) -> Floats:
+        return self.space.lower
+
+    @property
+    def upper(self) -> Floats:
+        return self.space.upper
 
     @property
     def n_var(self) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,10 +62,10 @@ class Evaluator:
             for name in ("_evaluate", "_evaluate_vectorized", "do", "evaluate")
         )
 
-    @cached_property
+    @property
     def domain(self) -> Domain:
         room = constraint_room(self.problem.n_ieq_constr, self.problem.n_eq_constr, self.limits)
-        return Domain(self.problem.n_obj, self.space.lower, self.space.upper, room)
+        return Domain(self.space, self.problem.n_obj, room)
 
     @property
     def conditions(self) -> Conditions:

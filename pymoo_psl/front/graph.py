@@ -1,11 +1,11 @@
-"""The network under construction: its nodes, and the links between them that were checked."""
+"""The mesh under construction: its nodes, and the links between them that were checked."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.core.archive import LUCK
+from pymoo_psl.core.data import NOISE_ALLOWANCE
 from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.scale import Scale
@@ -21,7 +21,7 @@ LEAST_SEPARATION = 0.125
 # At a seam, the variables change this many times as fast along the front as they usually do.
 SEAM_LEAP = 2.5
 # With more objectives than this, nodes are too sparse to lie on a lattice or to bridge gaps, and
-# lying far from all of them is no news.
+# lying far from all of them says nothing.
 MOST_LATTICE_OBJECTIVES = 3
 
 
@@ -32,8 +32,8 @@ class Front:
     nodes: Points
     pairs: Indices
     holds: Mask
-    #: Per pair and output, by how much the midpoint exceeded the mean of the ends.
-    sags: Floats
+    #: Per pair and output, the midpoint error: by how much it exceeded the mean of the ends.
+    errors: Floats
 
     @classmethod
     def of(cls, nodes: Points) -> "Front":
@@ -47,7 +47,7 @@ class Front:
     def feasible_share(self) -> float:
         """Of the midpoints that were evaluated."""
         m = self.nodes.n_obj
-        C = self.nodes.C[self.pairs].mean(1) + self.sags[:, m:]
+        C = self.nodes.C[self.pairs].mean(1) + self.errors[:, m:]
         return float((C <= 0).all(1).mean()) if len(C) else 1.0
 
     def mesh(self, scale: Scale) -> Mesh:
@@ -56,7 +56,7 @@ class Front:
     def only(self, kept: Mask) -> "Front":
         whole = kept[self.pairs].all(1)
         pairs = (np.cumsum(kept) - 1)[self.pairs[whole]]
-        return Front(self.nodes[kept], pairs, self.holds[whole], self.sags[whole])
+        return Front(self.nodes[kept], pairs, self.holds[whole], self.errors[whole])
 
     def _lengths(self, pairs: Indices, scale: Scale) -> Floats:
         positions = scale.positions(self.nodes.F)
@@ -90,12 +90,12 @@ class Front:
         """
         m = self.nodes.n_obj
         one, other = self.nodes.Y[pairs[:, 0]], self.nodes.Y[pairs[:, 1]]
-        sags = np.nan_to_num(Y - 0.5 * (one + other))
-        F = scale(Y[:, :m] - LUCK * noise[:m])
+        errors = np.nan_to_num(Y - 0.5 * (one + other))
+        F = scale(Y[:, :m] - NOISE_ALLOWANCE * noise[:m])
         slack = MIDPOINT_SLACK * self._lengths(pairs, scale)[:, None]
         holds = np.asarray((scale(np.maximum(one, other)[:, :m]) + slack >= F).all(1))
         if Y.shape[1] > m:
-            holds &= (_peak(one[:, m:], other[:, m:], _safety(m) * sags[:, m:]) <= 0).all(1)
+            holds &= (_peak(one[:, m:], other[:, m:], _safety(m) * errors[:, m:]) <= 0).all(1)
         if not noise[:m].max() > 1e-6 * scale.range.min():
             rivals = np.concatenate([scale(self.nodes.F), F[holds] - 1e-12])
             holds[holds] = non_dominated(rivals, keep_equals=True)[len(self.nodes) :]
@@ -104,27 +104,29 @@ class Front:
         for end in (one, other):
             distance = np.linalg.norm(middle - scale.positions(end[:, :m]), axis=1)
             holds &= ~long | (distance < (1 - MIDPOINT_SLACK / 3) * self._lengths(pairs, scale))
-        piers = holds & long
+        bridges = holds & long
         return Front(
-            self.nodes.joined(Points(self.midpoints(pairs[piers]), Y[piers], m)),
-            np.concatenate([self.pairs, pairs[~piers]]),
-            np.concatenate([self.holds, holds[~piers]]),
-            np.concatenate([self.sags, sags[~piers]]),
+            self.nodes.joined(Points(self.midpoints(pairs[bridges]), Y[bridges], m)),
+            np.concatenate([self.pairs, pairs[~bridges]]),
+            np.concatenate([self.holds, holds[~bridges]]),
+            np.concatenate([self.errors, errors[~bridges]]),
         )
 
-    def lags(self, scale: Scale) -> Floats:
+    def deviations(self, scale: Scale) -> Floats:
         """How far the middle of each link strays from the straight line between its ends."""
-        sags = self.sags[self.holds, : self.nodes.n_obj] / scale.range
+        errors = self.errors[self.holds, : self.nodes.n_obj] / scale.range
         along = np.subtract(*scale(self.nodes.F)[self.links.T])
-        sags -= along * ((sags * along).sum(1) / (along**2).sum(1).clip(1e-300))[:, None]
-        return np.abs(sags).max(1)
+        errors -= along * ((errors * along).sum(1) / (along**2).sum(1).clip(1e-300))[:, None]
+        return np.abs(errors).max(1)
 
     def mended(self, nodes: Points, replaced: Indices, scale: Scale, separation: float) -> "Front":
         """Without the pairs `replaced`, and with those of `nodes` that are not there yet."""
         nodes = nodes[distinct(scale(nodes.F), separation)]
         nodes = nodes[self.mesh(scale).tree.query(scale.positions(nodes.F))[0] > separation]
         kept = np.delete(np.arange(len(self.pairs)), replaced)
-        return Front(self.nodes.joined(nodes), self.pairs[kept], self.holds[kept], self.sags[kept])
+        return Front(
+            self.nodes.joined(nodes), self.pairs[kept], self.holds[kept], self.errors[kept]
+        )
 
     def across_seams(self, scale: Scale) -> Indices:
         """Per node, a neighbour on the front whose variables are far off, or else -1.
@@ -149,19 +151,19 @@ class Front:
         usual = np.median(lengths)
         # Far longer pairs span holes; far shorter ones show only rounding.
         typical = (lengths < 2 * usual) & (lengths > 0.2 * usual)
-        bends = self.sags[typical, m:] / lengths[typical, None] ** 2
+        bends = self.errors[typical, m:] / lengths[typical, None] ** 2
         return 2 * _safety(m) * spacing**2 * self.largest_at_nodes(self.pairs[typical], bends)
 
     def halved(self, scale: Scale, most: int | None = None) -> "Front":
         """Make a node of the middle of the `most` longest links, in the place of the link."""
         split = np.flatnonzero(self.holds)[np.argsort(-self._lengths(self.links, scale))[:most]]
         ends, others = self.pairs[split], np.delete(np.arange(len(self.pairs)), split)
-        Y = self.nodes.Y[ends].mean(1) + self.sags[split]
+        Y = self.nodes.Y[ends].mean(1) + self.errors[split]
         nodes = self.nodes.joined(Points(self.midpoints(ends), Y, self.nodes.n_obj))
-        return Front(nodes, self.pairs[others], self.holds[others], self.sags[others])
+        return Front(nodes, self.pairs[others], self.holds[others], self.errors[others])
 
     def table(self, scale: Scale) -> tuple[Points, Indices]:
-        """The nodes and links of the finished network. On a curve, middles become nodes too."""
+        """The nodes and links of the finished mesh. On a curve, middles become nodes too."""
         if self.nodes.n_obj > 2:
             return self.nodes, self.links
         order = np.argsort(-self._lengths(self.links, scale))
@@ -177,14 +179,19 @@ def distinct(F: Floats, separation: float) -> Indices:
     return order[np.unique(cells, return_index=True)[1]]
 
 
+def links_per_node(n_obj: int) -> float:
+    """About how many pairs each node adds to be checked."""
+    return min(1.0 + 1.6 * (n_obj - 2), 12)
+
+
 def _safety(n_obj: int) -> float:
-    """A blend of several links sags more than the middle of one."""
+    """A blend of several links bends more than the middle of one."""
     return 1.1 if n_obj == 2 else 1.6
 
 
-def _peak(one: Floats, other: Floats, sag: Floats) -> Floats:
-    """The largest value between the ends of the parabola that rises `sag` above their chord."""
-    sag = np.maximum(sag, 1e-300)
+def _peak(one: Floats, other: Floats, error: Floats) -> Floats:
+    """The largest value between the ends of the parabola that rises `error` above their chord."""
+    error = np.maximum(error, 1e-300)
     with np.errstate(over="ignore"):
-        t = np.clip(0.5 + (other - one) / (8 * sag), 0, 1)
-    return one + t * (other - one) + 4 * sag * t * (1 - t)
+        t = np.clip(0.5 + (other - one) / (8 * error), 0, 1)
+    return one + t * (other - one) + 4 * error * t * (1 - t)

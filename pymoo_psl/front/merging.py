@@ -1,11 +1,11 @@
-"""Bringing the archive's solutions into the front."""
+"""Bringing the data's solutions into the front."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.core.archive import LUCK, Archive
+from pymoo_psl.core.data import NOISE_ALLOWANCE, Data
 from pymoo_psl.core.dominance import dominating, gained
 from pymoo_psl.core.points import Points, among
 from pymoo_psl.core.scale import Scale
@@ -31,63 +31,63 @@ FAR = 1.5
 MOST_NODES = 8000
 
 
-def with_news(front: Front, archive: Archive, spacing: float) -> tuple[Front, float]:
-    """Swap in the archive's rows that beat a node or lie far from all, and tell the share of
-    hypervolume that they gain. Rows that only fill the gaps between nodes are no news."""
-    scale, unbeaten = archive.scale, archive.admits(front.nodes)
-    rows = np.flatnonzero(~among(archive.best, front.nodes))
-    old, F = scale(front.nodes.F), scale(archive.best.F[rows])
+def with_gains(front: Front, data: Data, spacing: float) -> tuple[Front, float]:
+    """Swap in the data's rows that beat a node or lie far from all, and tell the share of
+    hypervolume that they gain. Rows that only fill the gaps between nodes do not count."""
+    scale, unbeaten = data.scale, data.admits(front.nodes)
+    rows = np.flatnonzero(~among(data.best, front.nodes))
+    old, F = scale(front.nodes.F), scale(data.best.F[rows])
     if len(old) and len(rows):
-        news = dominating(F @ scale.tilt, old[~unbeaten] @ scale.tilt)
+        better = dominating(F @ scale.tilt, old[~unbeaten] @ scale.tilt)
         if F.shape[1] <= MOST_LATTICE_OBJECTIVES:
-            news |= front.mesh(scale).tree.query(positions_of(F))[0] > FAR * spacing
-        rows = rows[news]
+            better |= front.mesh(scale).tree.query(positions_of(F))[0] > FAR * spacing
+        rows = rows[better]
     kept = front.only(unbeaten)
-    front = _adding(kept, archive, rows, 0.25 * min(spacing, LONGEST_LINK))
+    front = _adding(kept, data, rows, 0.25 * min(spacing, LONGEST_LINK))
     return front, gained(old, scale(front.nodes.F[len(kept.nodes) :]))
 
 
-def completed(front: Front, archive: Archive, spacing: float, seen: Points | None = None) -> Front:
-    """Add every row of the archive that the network does not match, so none is lost.
+def completed(front: Front, data: Data, spacing: float, seen: Points | None = None) -> Front:
+    """Add every row of the data that the mesh does not match, so none is lost.
 
     Rows among those `seen` by an earlier call are not looked at again.
     """
-    front, best = front.only(archive.admits(front.nodes)), archive.best
+    front, best = front.only(data.admits(front.nodes)), data.best
     if len(best) == 1:
         return Front.of(best)
     rows = np.flatnonzero(~among(best, front.nodes.joined(seen) if seen else front.nodes))
     if len(front.nodes):
-        F = archive.scale(best.F[rows] + LUCK * archive.noise)
-        rows = rows[_misses(front, F, archive.scale, spacing)]
+        F = data.scale(best.F[rows] + NOISE_ALLOWANCE * data.noise)
+        rows = rows[_misses(front, F, data.scale, spacing)]
     finest = min(LEAST_SEPARATION * spacing, 2e-4 * (best.n_obj - 1) ** 3)
-    return _adding(front, archive, rows, finest)
+    return _adding(front, data, rows, finest)
 
 
-def _adding(front: Front, archive: Archive, rows: Indices, separation: float) -> Front:
-    """Add the archive's extremes, and its `rows` as far as they are `separation` apart."""
-    best, scale = archive.best, archive.scale
+def _adding(front: Front, data: Data, rows: Indices, separation: float) -> Front:
+    """Add the data's extremes, and its `rows` as far as they are `separation` apart."""
+    best, scale = data.best, data.scale
     rows = rows[distinct(scale(best.F[rows]), separation)]
     if len(rows) > MOST_NODES:
         rows = rows[lattice_cells(scale.positions(best.F[rows]), MOST_NODES)[1]]
-    extremes = archive.extremes[~among(best[archive.extremes], front.nodes)]
+    extremes = data.extremes[~among(best[data.extremes], front.nodes)]
     return replace(front, nodes=front.nodes.joined(best[np.union1d(rows, extremes)]))
 
 
 def _misses(front: Front, F: Floats, scale: Scale, spacing: float) -> Mask:
-    """Which rows of scaled objectives are better in some respect than the network's answers."""
+    """Which rows of scaled objectives are better in some respect than the mesh's answers."""
     m, mesh, nodes = F.shape[1], front.mesh(scale), scale(front.nodes.F)
     positions = positions_of(F)
     nearest = mesh.tree.query(positions)[1]
     # Between nodes the front is known only as well as a straight link follows it.
-    lag = 2 * front.largest_at_nodes(front.links, front.lags(scale))[nearest]
+    deviation = 2 * front.largest_at_nodes(front.links, front.deviations(scale))[nearest]
     reach = mesh.reach[nearest]
-    doubt = np.clip(lag + LEAST_LEAD * (m - 1) * reach, min(1e-4, 0.01 * spacing), MOST_DOUBT)
+    doubt = np.clip(deviation + LEAST_LEAD * (m - 1) * reach, min(1e-4, 0.01 * spacing), MOST_DOUBT)
     answers = mesh.features(positions, nearest, extra_picks=m) @ nodes
     bar = F + doubt[:, None]
     misses = (answers > bar).any(1)
     if m > MOST_LATTICE_OBJECTIVES:
         # Here hardly any row is dominated, however far behind the front it is.
-        behind = (F - answers).mean(1) > np.minimum(lag / np.sqrt(m), MOST_DOUBT / m)
+        behind = (F - answers).mean(1) > np.minimum(deviation / np.sqrt(m), MOST_DOUBT / m)
         misses &= ~behind | (reach == 0)
     if m > 2:
         misses[misses] = ~beaten_by_links(front, bar[misses], scale, 0.0)

@@ -51,7 +51,7 @@ def _without_twins(front: Front, scale: Scale) -> Front:
 def _middles(front: Front, scale: Scale) -> Floats:
     """The scaled objectives that were evaluated at the middle of each link."""
     m = front.nodes.n_obj
-    return scale(front.nodes.F[front.links].mean(1) + front.sags[front.holds, :m])
+    return scale(front.nodes.F[front.links].mean(1) + front.errors[front.holds, :m])
 
 
 def beaten_by_links(front: Front, F: Floats, scale: Scale, lead: float) -> Mask:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymoo_psl.arrays import Floats
+from pymoo_psl.core.task import Task
 from pymoo_psl.model.layers import ACTIVATIONS, Layer
 from pymoo_psl.neural.optimisers import Adam
 from pymoo_psl.neural.recipe import Gram, Recipe, even_weights
-from pymoo_psl.plans.base import Task
 from pymoo_psl.scalarizations import RayScalarization, Scalarization
 from pymoo_psl.solvers.goals import Goals
 

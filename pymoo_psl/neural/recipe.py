@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from pymoo_psl.arrays import Floats
+from pymoo_psl.core.task import Task
 from pymoo_psl.model.layers import Layer
 from pymoo_psl.model.spread import farthest_points
 from pymoo_psl.neural.optimisers import SGD, Adam
-from pymoo_psl.plans.base import Task
 from pymoo_psl.scalarizations import Scalarization
 
 Gram = Callable[[], Floats]

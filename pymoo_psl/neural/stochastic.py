@@ -3,26 +3,31 @@
 One step reads: sample directions, predict, evaluate, scalarize, update.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import torch
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.core.archive import Archive
 from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.data import Data
 from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.scale import Scale
-from pymoo_psl.front.graph import Front, distinct
+from pymoo_psl.core.task import Task
+from pymoo_psl.front.graph import Front, distinct, links_per_node
 from pymoo_psl.model.layers import forward
 from pymoo_psl.neural.dense import Dense, on_device
 from pymoo_psl.neural.recipe import Recipe
 from pymoo_psl.neural.row_gradients import RowGradients
 from pymoo_psl.neural.running_scale import RunningScale
-from pymoo_psl.plans.base import Outcome, Task, Training
-from pymoo_psl.plans.local import CALIBRATION_ROWS, LocalTraining
+from pymoo_psl.phases.base import Phase
+from pymoo_psl.phases.calibrate import Calibrate
+from pymoo_psl.phases.state import State
+from pymoo_psl.plans.default import DefaultTraining
+from pymoo_psl.plans.training import Outcome, Training
 from pymoo_psl.scalarizations import HV1
 
 # The most rows, and the largest share of the budget, spent on finding unknown scales.
@@ -40,12 +45,35 @@ REPEATS = 12
 # Nodes closer than this share of the ranges count as one.
 SAME_NODE = 1e-5
 
+Listener = Callable[[Request, Reply], None]
+
+
+class _Stages(Phase):
+    """Runs a training's stages: methods that return a request, or else move on to another."""
+
+    def __init__(self, training: "StochasticTraining") -> None:
+        self.training = training
+        self.listener: Listener | None = None
+
+    def ask(self, state: State, budget: Budget) -> Request | None:
+        while self.training.stage is not None:
+            if (request := self.training.stage(budget)) is not None:
+                return request
+        return None
+
+    def tell(self, state: State, request: Request, reply: Reply) -> None:
+        if self.listener is not None:
+            self.listener(request, reply)
+
 
 class StochasticTraining(Training):
     """Trains the recipe's layers, then evaluates them on a table of codes: the front's nodes."""
 
     def __init__(self, task: Task, rng: np.random.Generator, recipe: Recipe, device: str) -> None:
         super().__init__(task, rng)
+        self.task, self.domain, self.rng = task, task.domain, rng
+        self.stage: Callable[[Budget], Request | None] | None = self._begin
+        self.step = _Stages(self)
         self.recipe, self.device = recipe, torch.device(device)
         self.dense = Dense.of(recipe.layers(task, rng), recipe.n_frozen, self.device)
         self.optimiser = recipe.optimiser(task)
@@ -59,7 +87,7 @@ class StochasticTraining(Training):
         self.running_scale = RunningScale(task.ideal, task.nadir)
         self.steepness: Floats = np.empty(0)
         #: A short default run that finds the scale. It stands in until the layers have answered.
-        self.survey: LocalTraining | None = None
+        self.survey: DefaultTraining | None = None
         self.n_surveyed = 0
 
         self.n_steps, self.planned_steps, self.share_done = 0, recipe.steps(task), 0.0
@@ -75,8 +103,16 @@ class StochasticTraining(Training):
     def progress(self) -> float:
         return 0.99 * self.share_done
 
+    def next_phases(self, budget: Budget) -> list[Phase]:
+        return [] if self.stage is None else [self.step]
+
+    def _asking(self, activity: str, request: Request, listener: Listener | None) -> Request:
+        self.step.activity, self.step.listener = activity, listener
+        return request
+
     def resume(self) -> None:
         """The rate goes on as if the run had been planned that long."""
+        super().resume()
         self.planned_steps = self.n_steps + self.recipe.steps(self.task)
         self.batch, self.stage = 0, self._step
 
@@ -85,14 +121,14 @@ class StochasticTraining(Training):
             return replace(self.survey.outcome(), recent_gain=1.0, complete=False)
         layers = self.latest_dense.in_numpy
         if self.stage is not None:
-            return Outcome(*self._tabulated(), layers, 1.0, False)
+            return Outcome(*self._tabulated(), 1.0, False, layers)
         complete = self.n_steps >= self.recipe.steps(self.task)
-        return Outcome(self.archive.updated(), self.front, layers, 0.0, complete)
+        return Outcome(self.state.data.updated(), self.state.front, 0.0, complete, layers)
 
-    def standing(self) -> Archive:
+    def standing(self) -> Data:
         if self.survey is not None:
             return self.survey.standing()
-        return self.archive.updated() if self.stage is None else self._tabulated()[0]
+        return self.state.data.updated() if self.stage is None else self._tabulated()[0]
 
     def solutions(self, codes: Floats) -> Floats:
         return codes if self.survey is not None else self._predicted(self.latest_dense, codes)
@@ -104,32 +140,32 @@ class StochasticTraining(Training):
     def _record(self, points: Points) -> None:
         self.latest, self.latest_dense, self.survey = points, self.dense, None
 
-    def _tabulated(self) -> tuple[Archive, Front]:
-        archive = Archive(self.domain, self.task.ideal, self.task.nadir)
-        archive.add(self.latest)
+    def _tabulated(self) -> tuple[Data, Front]:
+        data = Data(self.domain, self.task.ideal, self.task.nadir)
+        data.add(self.latest)
         nodes = self.latest[self.latest.feasible]
         nodes = nodes[non_dominated(nodes.F)]
-        return archive, Front.of(nodes[distinct(archive.scale(nodes.F), SAME_NODE)])
+        return data, Front.of(nodes[distinct(data.scale(nodes.F), SAME_NODE)])
 
     # Before training
 
     def _begin(self, budget: Budget) -> None:
-        self.noisy = self.calibrated = self.conditions.resamples
+        self.noisy = self.calibrated = self.state.conditions.resamples
         self.stage = self._calibrate
         if self.scale is None and not self.noisy:
-            self.survey = LocalTraining(replace(self.task, scalarization=HV1()), self.rng)
+            self.survey = DefaultTraining(replace(self.task, scalarization=HV1()), self.rng)
             self.stage = self._survey
 
     def _survey(self, budget: Budget) -> Request | None:
         """Only the scale is kept: the layers still start cold."""
         assert self.survey is not None
-        rows = min(SURVEY_ROWS, SURVEY_SHARE * (self.rows + budget.rows)) - self.rows
+        rows = min(SURVEY_ROWS, SURVEY_SHARE * (self.state.rows + budget.rows)) - self.state.rows
         generations = SURVEY_SHARE * (self.n_surveyed + budget.generations) - self.n_surveyed
-        request = self.survey.ask(Budget(rows, generations), self.conditions)
+        request = self.survey.ask(Budget(rows, generations), self.state.conditions)
         if request is not None and rows > 0 and generations >= 1:
             return self._asking("survey", request, self._surveyed)
-        archive, self.stage = self.survey.standing(), self._calibrate
-        self.scale = archive.scale if len(archive.best) > 1 else None
+        data, self.stage = self.survey.standing(), self._calibrate
+        self.scale = data.scale if len(data.best) > 1 else None
         return None
 
     def _surveyed(self, request: Request, reply: Reply) -> None:
@@ -140,10 +176,10 @@ class StochasticTraining(Training):
 
     def _calibrate(self, budget: Budget) -> Request | None:
         self.stage = self._step
-        if self.calibrated or not budget.affords(2 * CALIBRATION_ROWS, 4):
-            return None
+        self.state.calibrated = self.calibrated
         Z = self._predicted(self.dense, self.recipe.sample(self.task, 2, self.rng))
-        return self._asking("calibrate", Request(Z, calibrate=True), None)
+        request = Calibrate(Z).ask(self.state, budget)
+        return request and self._asking("calibrate", request, None)
 
     # Training
 
@@ -162,8 +198,8 @@ class StochasticTraining(Training):
         if not self.batch:
             most = REPEATS if self.noisy else 1
             self.repeats = int(np.clip(TABLE_SHARE * budget.generations / 2, 1, most))
-        kept_back = min(TABLE_SHARE * (self.rows + budget.rows), self._table_rows)
-        price = 1 + self.conditions.probes * self.domain.n_var
+        kept_back = min(TABLE_SHARE * (self.state.rows + budget.rows), self._table_rows)
+        price = self.state.conditions.gradient_price(self.domain.n_var)
         gradients = min(budget.rows - kept_back, 1e18) // price
         if not self.batch or budget.timed:  # the first estimates of a row's time are too high
             fitting = min(max(gradients // LEAST_STEPS, LEAST_BATCH), gradients)
@@ -177,8 +213,8 @@ class StochasticTraining(Training):
         if not batch.evaluated.any():
             return
         self._record(batch)
-        if not self.history or self.rows > 1.05 * self.history[-1][0]:
-            self.history.append((self.rows, batch.F[batch.feasible]))
+        if not self.state.history or self.state.rows > 1.05 * self.state.history[-1][0]:
+            self.state.history.append((self.state.rows, batch.F[batch.feasible]))
         self._update(self._gradient(batch, RowGradients(reply, self.domain, self.device)))
 
     def _gradient(self, batch: Points, gradients: RowGradients) -> torch.Tensor:
@@ -216,8 +252,8 @@ class StochasticTraining(Training):
     @property
     def _table_rows(self) -> int:
         """For the whole table, its links, and on a noisy problem its nodes beside the links."""
-        links_per_node = 2 * self.domain.n_obj - 3
-        return self.recipe.table_size(self.task) * self.repeats * (1 + links_per_node + self.noisy)
+        per_node = 1 + links_per_node(self.domain.n_obj) + self.noisy
+        return int(self.recipe.table_size(self.task) * self.repeats * per_node)
 
     def _table(self, budget: Budget) -> Request | None:
         """Evaluate evenly spread codes. A short budget saves on both their number and repeats."""
@@ -228,8 +264,8 @@ class StochasticTraining(Training):
             self.repeats, self.codes = repeats, self.recipe.table(self.task, max(2, size), self.rng)
         if (request := self._repeated("table", budget)) is not None:
             return request
-        self.archive, self.front = self._tabulated()
-        self.history.append((self.rows, self.front.nodes.F))
+        self.state.data, self.state.front = self._tabulated()
+        self.state.history.append((self.state.rows, self.state.front.nodes.F))
         self.outputs, self.stage = [], self._links if len(self.latest) else None
         return None
 
@@ -238,11 +274,15 @@ class StochasticTraining(Training):
 
         On a noisy problem the nodes go along, to tell how much harder these mini-batches are.
         """
-        nodes, scale = self.front.nodes, self.archive.scale
+        nodes, scale = self.state.front.nodes, self.state.data.scale
         if not self.outputs:
             most = min(budget.rows / self.repeats - self.noisy * len(nodes), 1e18)
-            self._pairs = self.front.unchecked_pairs(scale, bridging=False)[: max(0, int(most))]
-            self.codes = np.vstack([self.front.midpoints(self._pairs), *[nodes.Z] * self.noisy])
+            self._pairs = self.state.front.unchecked_pairs(scale, bridging=False)[
+                : max(0, int(most))
+            ]
+            self.codes = np.vstack(
+                [self.state.front.midpoints(self._pairs), *[nodes.Z] * self.noisy]
+            )
             if not len(self.codes):  # still a generation, so that n_gen is met
                 self.codes = self.latest.Z[:1]
         if (request := self._repeated("link", budget)) is not None:
@@ -252,8 +292,8 @@ class StochasticTraining(Training):
             middles, again = np.split(Y, [len(self._pairs)])
             if self.noisy:
                 middles = middles - np.nan_to_num(again - nodes.Y).mean(0)
-            noise = np.maximum(noise, self.conditions.noise)
-            self.front = self.front.with_checked(self._pairs, middles, scale, noise)
+            noise = np.maximum(noise, self.state.conditions.noise)
+            self.state.front = self.state.front.with_checked(self._pairs, middles, scale, noise)
         self.stage = None
         return None
 
@@ -267,7 +307,7 @@ class StochasticTraining(Training):
     def _measured(self, request: Request, reply: Reply) -> None:
         self.outputs.append(reply.Y)
         table = Points(self.codes, _averaged(self.outputs)[0], self.domain.n_obj)
-        if self.activity == "table" and table.evaluated.any():
+        if self.step.activity == "table" and table.evaluated.any():
             self._record(table)
         elif self.latest_dense is not self.dense:
             self.dense = self.latest_dense  # the last update left the region that evaluates

@@ -13,8 +13,9 @@ from pymoo_psl.evaluation.evaluator import Evaluator
 from pymoo_psl.evaluation.outputs import unstacked
 from pymoo_psl.model.network import Network
 from pymoo_psl.scalarizations import HV1
+from pymoo_psl.solvers.base import Job
 from pymoo_psl.solvers.goals import Goals
-from pymoo_psl.solvers.sqp.descent import Descent
+from pymoo_psl.solvers.sqp.descent import SQP
 
 STEPS = 25
 # As shares of the objectives' ranges: the gain that is left, and the distance from the aim.
@@ -41,8 +42,7 @@ class Polisher:
         self.scale = Scale(network.ideal, network.scale)
         self.box = box or (self.space.xl, self.space.xu)
         if box is not None:
-            lower, upper = self.space.to_unit(np.stack(box))
-            self.domain = replace(self.domain, lower=lower, upper=upper)
+            self.domain = replace(self.domain, space=self.space.within(*box))
         # Dense layers mean a noisy or a published recipe; descent would undo what they stand for.
         self.descends = not network.layers or (route != "torch" and len(self.domain.room) > 0)
 
@@ -80,7 +80,7 @@ class Polisher:
         margins = domain.margins(np.zeros((k, len(domain.room))))
         goals = Goals(HV1(), directions[:k], corners[:k], margins)
         starts = np.clip(self.space.to_unit(X[:k]), domain.lower, domain.upper)
-        descent = Descent(starts, goals, domain, scale, STEPS, np.full(k, TOLERANCE), SLACK)
+        descent = SQP(Job(starts, goals, domain, scale, STEPS, np.full(k, TOLERANCE), SLACK))
         request: Request | None
         while (request := descent.ask()) is not None:
             descent.tell(self.evaluator.serve(request))

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.core.exchange import Domain, Reply, Request
+from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
-from pymoo_psl.core.scale import Scale
-from pymoo_psl.solvers.goals import Goals
+from pymoo_psl.solvers.base import Job, Solver
 from pymoo_psl.solvers.sqp.curvature import curvature_for
 from pymoo_psl.solvers.sqp.step import Step, Tangents, dot, solve
 
@@ -44,33 +43,12 @@ class _Trial:
     unit: Floats
 
 
-class Descent:
-    """Asks for one batch per step, until every row has settled or `steps` are used up.
-
-    A row has settled when it is feasible, could gain less than its `tolerance`, and is within
-    `slack` of its goal along the front. `best` holds each row's best feasible point.
-    """
-
-    def __init__(
-        self,
-        starts: Floats,
-        goals: Goals,
-        domain: Domain,
-        scale: Scale,
-        steps: int,
-        tolerance: Floats,
-        slack: float,
-        basis: Floats | None = None,
-    ) -> None:
-        (k, n_var), n_out = starts.shape, domain.n_obj + len(domain.room)
-        self.goals, self.domain, self.scale, self.basis = goals, domain, scale, basis
-        self.tolerance, self.slack = tolerance, slack
-        self.steps_left = steps + RESTORING_STEPS
-        self.n_gradients = np.zeros(k)
-        self.best = Points(starts.copy(), np.full((k, n_out), np.nan), domain.n_obj)
-        self.best_level = np.full(k, np.inf)
-        self.settled = np.zeros(k, dtype=bool)
-        self.moving: Indices = np.arange(k)
+class SQP(Solver):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        starts, (k, n_var), n_out = job.starts, job.starts.shape, job.domain.n_out
+        self.goals, self.domain, self.scale = job.goals, job.domain, job.scale
+        self.steps_left = job.steps + RESTORING_STEPS
         self.here, self.beside = (
             Tangents(starts.copy(), np.zeros((k, n_out)), np.zeros((k, n_out, n_var)))
             for _ in range(2)
@@ -91,12 +69,13 @@ class Descent:
         if not len(self.moving):
             return None
         if self.trial is None:
-            return Request(self.here.Z.copy(), True, self.basis)
-        return Request(self.trial.Z, self.steps_left > RESTORING_STEPS + 1, self.basis)
+            return Request(self.here.Z.copy(), True, self.job.basis)
+        return Request(self.trial.Z, self.steps_left > RESTORING_STEPS + 1, self.job.basis)
 
     def tell(self, reply: Reply) -> None:
         m, rows = self.domain.n_obj, self.moving
         Z = self.here.Z if self.trial is None else self.trial.Z
+        Z = Z if reply.Z is None else reply.Z
         V, J = reply.Y.copy(), reply.jacobian
         V[:, :m] = self.scale.tilted(V[:, :m])
         V[:, m:] += self.goals.margins[rows]
@@ -106,12 +85,12 @@ class Descent:
         if J is None:
             J = self.here.J[rows]
         else:
-            self.n_gradients[rows] += 1
+            self.n_steps[rows] += 1
             J[:, :m] = (self.scale.tilt.T / self.scale.range) @ J[:, :m]
             if (unknown := np.isnan(J)).any():
                 J = np.where(unknown, self.here.J[rows], J)
         if self.trial is None:
-            self.here.V, self.here.J, accepted = V, J, evaluated
+            self.here, accepted = Tangents(Z.copy(), V, J), evaluated
         else:
             self.steps_left -= 1
             new, has_gradients = Tangents(Z, V, J), reply.jacobian is not None
@@ -130,7 +109,9 @@ class Descent:
 
     def _remember(self, points: Points, level: Floats, accepted: Mask) -> None:
         # An accepted point is nearer the front, even if a slight miss of its aim raises its level.
-        better = points.feasible & (level < self.best_level[self.moving] + self.slack * accepted)
+        better = points.feasible & (
+            level < self.best_level[self.moving] + self.job.slack * accepted
+        )
         rows = self.moving[better]
         self.best.Z[rows], self.best.Y[rows] = points.Z[better], points.Y[better]
         self.best_level[rows] = level[better]
@@ -164,7 +145,7 @@ class Descent:
                 s, y = within, np.where(crossed[:, None], y_beside, y)
             # The predicted gain is only a guess until a step across the front has met about the
             # curvature that it expected.
-            self.trusted[rows] = (step.promise[at] < self.slack) & (dot(s, y) > 0.5 * assumed)
+            self.trusted[rows] = (step.promise[at] < self.job.slack) & (dot(s, y) > 0.5 * assumed)
             self._learn(rows, s, np.where(step.held[at], 0, y), assumed)
             self.beside[rows[replaced & accepted]] = here[replaced & accepted]
             self.beside[rows[replaced & ~accepted]] = new[replaced & ~accepted]
@@ -208,8 +189,8 @@ class Descent:
         if (clip := self.goals.scalarization.clip) is not None:
             longest = np.minimum(longest, clip * length / np.sqrt(dot(step.d, step.d)).clip(1e-300))
         share = np.minimum(longest / length.clip(1e-300), 1)
-        tolerance = self.tolerance[rows] * np.where(self.trusted[rows], 1, DOUBT)
-        settled = (step.gain < tolerance) & (step.promise < self.slack)
+        tolerance = self.job.tolerance[rows] * np.where(self.trusted[rows], 1, DOUBT)
+        settled = (step.gain < tolerance) & (step.promise < self.job.slack)
         settled &= ~self._lacks_margin(rows, here.V)
         settled |= ~(share * length > 1e-13) | (
             (share < 0.01) & (share * step.gain < 0.01 * tolerance)

@@ -8,15 +8,15 @@ from scipy.spatial import KDTree
 from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.scale import Scale
+from pymoo_psl.core.task import Task
 from pymoo_psl.front.graph import MOST_LATTICE_OBJECTIVES, Front
 from pymoo_psl.model.mesh import LEAST_LEAN
 from pymoo_psl.model.spread import lattice_cells, scattered_around
 from pymoo_psl.model.weights import positions_for, positions_of
-from pymoo_psl.plans.base import Task
-from pymoo_psl.plans.schedule import RoundSize
+from pymoo_psl.phases.schedule import RoundSize
 from pymoo_psl.scalarizations import LEAST_WEIGHT, RayScalarization
+from pymoo_psl.solvers.base import Solver
 from pymoo_psl.solvers.goals import Goals, corner_masks
-from pymoo_psl.solvers.sqp.descent import Descent
 
 # Nodes farther apart than this are still trained as precisely as at this spacing.
 COARSEST_SPACING = 0.15
@@ -34,7 +34,7 @@ SEAM_SHARE = 0.25
 STRAGGLING_STEPS, STRAGGLING_SHARE = 5, 0.01
 # A link cuts across a crease if its middle strays this many times as far as is usual, and as
 # this share of the spacing.
-CREASE, LEAST_LAG = 4, 0.005
+CREASE, LEAST_DEVIATION = 4, 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,40 +61,40 @@ class Round:
     def _detail(self) -> float:
         return min(self.spacing, COARSEST_SPACING)
 
-    def dawdles(self, descent: Descent) -> bool:
+    def stalled(self, solver: Solver) -> bool:
         """Whether only stragglers are left, which would cost a generation each step."""
-        moving = descent.moving
+        moving = solver.moving
         first = moving[self.aims[moving] == moving]
-        steps = descent.n_gradients.max()
+        steps = solver.n_steps.max()
         return (
             steps >= (STRAGGLING_STEPS if len(first) == len(moving) else 2 * STRAGGLING_STEPS)
             and len(first) <= STRAGGLING_SHARE * len(self.aims)
             and not self.goals.corners[first].any()
         )
 
-    def effort(self, descent: Descent) -> tuple[float, float]:
+    def effort(self, solver: Solver) -> tuple[float, float]:
         """The gradients per goal that first starts took, and the share that did not settle."""
         first = self.aims == np.arange(len(self.aims))
-        return float(descent.n_gradients[first].mean()), 1 - float(descent.settled[first].mean())
+        return float(solver.n_steps[first].mean()), 1 - float(solver.settled[first].mean())
 
-    def found_other_optima(self, descent: Descent) -> bool:
+    def found_other_optima(self, solver: Solver) -> bool:
         """Whether two starts for one goal settled on clearly different levels."""
-        first, level = self.aims, np.where(descent.settled, descent.best_level, np.nan)
+        first, level = self.aims, np.where(solver.settled, solver.best_level, np.nan)
         with np.errstate(invalid="ignore"):
             return bool((np.abs(level - level[first]) > 2 * self.slack).any())
 
-    def unfinished_corners(self, descent: Descent) -> "Round":
+    def unfinished_corners(self, solver: Solver) -> "Round":
         """The corners that were still on their way, as along a winding valley."""
-        rows = self.winners(descent)
-        rows = rows[self.goals.corners[rows].any(1) & ~descent.settled[rows]]
-        return Round(descent.best.Z[rows], self.goals[rows], np.arange(len(rows)), self.spacing)
+        rows = self.winners(solver)
+        rows = rows[self.goals.corners[rows].any(1) & ~solver.settled[rows]]
+        return Round(solver.best.Z[rows], self.goals[rows], np.arange(len(rows)), self.spacing)
 
-    def winners(self, descent: Descent) -> Indices:
+    def winners(self, solver: Solver) -> Indices:
         """Each goal's best feasible row. A tie goes to the first, which is like its neighbours."""
         handicap = 0.1 * self.slack * (self.aims != np.arange(len(self.aims)))
-        order = np.argsort(descent.best_level + handicap, kind="stable")
+        order = np.argsort(solver.best_level + handicap, kind="stable")
         rows = order[np.unique(self.aims[order], return_index=True)[1]]
-        return rows[descent.best.evaluated[rows]]
+        return rows[solver.best.evaluated[rows]]
 
 
 def plan_round(
@@ -168,9 +168,11 @@ def plan_mending(
     where a piece of the front seems to end.
     """
     mesh, F, Z = front.mesh(scale), scale(front.nodes.F), front.nodes.Z
-    lags = front.lags(scale)
-    creased = np.argsort(-lags)[: size // 2]
-    creased = creased[lags[creased] > CREASE * max(float(np.median(lags)), LEAST_LAG * spacing)]
+    deviations = front.deviations(scale)
+    creased = np.argsort(-deviations)[: size // 2]
+    creased = creased[
+        deviations[creased] > CREASE * max(float(np.median(deviations)), LEAST_DEVIATION * spacing)
+    ]
     one, other = front.links[creased].T
     outward = mesh.outward
     lean = np.linalg.norm(outward, axis=1)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from pymoo_psl.arrays import Floats, Mask
 from pymoo_psl.core.budget import Budget
-from pymoo_psl.core.exchange import Domain
+from pymoo_psl.core.exchange import Conditions, Domain
+from pymoo_psl.front.graph import links_per_node
 from pymoo_psl.solvers.goals import corner_masks
 
 # Per number of objectives: nodes in the first round, growth per round, and nodes in the last.
@@ -32,7 +33,7 @@ CORNER_STEPS, CORNER_SHARE = 60, 0.08
 # Generations that a round takes besides its steps: its starts, a restoring step, and its links.
 OTHER_GENERATIONS = 3
 # The most that a round takes of the budget that is left. The first is a trial: on a rugged
-# landscape it achieves little, and scouting needs the rest.
+# landscape it achieves little, and evolution needs the rest.
 FIRST_SHARE, MIDDLE_SHARE, LAST_SHARE = 0.2, 0.45, 0.92
 # A last round that is larger than the ladder's next takes this share of the nodes it could afford.
 LEAP_SHARE = 0.65
@@ -65,7 +66,7 @@ class Schedule:
     n_rounds: int = 0
     last_round: int = MOST_ROUNDS
     steps_per_node: float = 10.0
-    #: Whether the last round failed to make a smooth front, so that scouting may do better.
+    #: Whether the last round failed to make a smooth front, so that evolution may do better.
     rough: bool = True
     #: Whether descents to one goal have ended in different optima.
     multimodal: bool = False
@@ -82,11 +83,7 @@ class Schedule:
         return min(first, max(last, 2 * m)), growth, max(last, 2 * m)
 
     @property
-    def links_per_node(self) -> float:
-        return min(1.0 + 1.6 * (self.domain.n_obj - 2), 12)
-
-    @property
-    def sketchy(self) -> bool:
+    def tiny(self) -> bool:
         """Whether the last round went well but was tiny, so that anything would improve on it."""
         return not self.rough and self.nodes < self.ladder[0] / 2
 
@@ -102,36 +99,40 @@ class Schedule:
             self.fineness = min(2 * self.fineness, 8)
 
     def next_round(
-        self, budget: Budget, probes: int, noise: Floats, shaken: bool
+        self, budget: Budget, conditions: Conditions, noise: Floats, moving: bool
     ) -> RoundSize | None:
         """The next round, or None if there is no use or no room for one.
 
-        A front that is rough, or was `shaken` by scouting or a new scale, is not worth refining.
+        A front that is rough, or still `moving`, is not worth refining.
         """
         (first, growth, _), full, n = self.ladder, self.full(noise), self.domain.n_var
-        if budget.generations < OTHER_GENERATIONS or (self.nodes >= full and not shaken):
+        if budget.generations < OTHER_GENERATIONS or (self.nodes >= full and not moving):
             return None
         if budget.may_stop and self.n_rounds >= self.last_round:
             return None
-        growth = SLOW_GROWTH if shaken else math.sqrt(growth) if self.rough else growth
+        growth = SLOW_GROWTH if moving else math.sqrt(growth) if self.rough else growth
         wanted = min(full, self.nodes * growth) if self.n_rounds else first
         if budget.may_stop and self.n_rounds == self.last_round - 1:
             wanted = full
+        probes, price = conditions.probes, conditions.gradient_price(n)
         if not probes or n <= MOST_FULLY_PROBED:
-            return self._fit(budget, 1 + probes * n, wanted, full)
+            return self._fit(budget, price, wanted, full)
         room = MOST_PROBE_NUMBERS / (probes * n * n) - 2 * self.domain.n_obj
         if not self.n_rounds and probes * n * n * 2 * self.domain.n_obj < MOST_FIRST_PROBE_NUMBERS:
             room = max(room, 1)
-        size = self._fit(budget, 1 + probes * n, min(wanted, room), min(full, room))
+        size = self._fit(budget, price, min(wanted, room), min(full, room))
         if size is not None and room >= 1 and (not self.n_rounds or size.nodes >= int(wanted)):
             return size
-        size = self._fit(budget, 2 + SUBSPACE, wanted, full)
+        size = self._fit(budget, conditions.gradient_price(n, SUBSPACE), wanted, full)
         return size and replace(size, in_subspace=True)
 
     def _fit(self, budget: Budget, price: float, wanted: float, full: float) -> RoundSize | None:
         """A round of about `wanted` nodes; if no other would fit after it, as many as do fit."""
         m, corners = self.domain.n_obj, len(corner_masks(self.domain.n_obj))
-        affordable = budget.rows / (price * self.steps_per_node + self.links_per_node) - corners
+        affordable = (
+            budget.rows / (price * self.steps_per_node + links_per_node(self.domain.n_obj))
+            - corners
+        )
         last = budget.generations < (2.5 if self.n_rounds else 1) * FINE_STEPS
         if self.n_rounds:
             last |= affordable < 2.5 * wanted
@@ -152,19 +153,19 @@ class Schedule:
         restarts *= coarse and (self.rough or self.multimodal) and affordable > 4 * m
         steps = (budget.generations - OTHER_GENERATIONS) * (1 if last else MIDDLE_SHARE)
         steps = min(steps, COARSE_STEPS if coarse else FINE_STEPS)
-        rows = share * (budget.rows - nodes * self.links_per_node)
+        rows = share * (budget.rows - nodes * links_per_node(self.domain.n_obj))
         if not self.n_rounds:
             rows = max(rows, FEWEST_STEPS * price * (corners + nodes + restarts))
         return RoundSize(int(nodes), restarts, max(1, int(steps)), rows, affordable > 1.3 * nodes)
 
-    def mending(self, budget: Budget, probes: int, like: RoundSize) -> RoundSize | None:
+    def mending(self, budget: Budget, conditions: Conditions, like: RoundSize) -> RoundSize | None:
         """A pass of mending that probes as the round `like` did, if there is room for one."""
-        price = 1 + probes * (1 + SUBSPACE if like.in_subspace else self.domain.n_var)
-        affordable = budget.rows / (price * FEWEST_STEPS + 2 * self.links_per_node)
+        price = conditions.gradient_price(self.domain.n_var, SUBSPACE if like.in_subspace else None)
+        affordable = budget.rows / (price * FEWEST_STEPS + 2 * links_per_node(self.domain.n_obj))
         nodes = int(min(MENDING_SHARE * self.nodes, affordable))
         if nodes < 2 or budget.generations < MENDING_STEPS + 2 * OTHER_GENERATIONS:
             return None
-        rows = budget.rows - 2 * nodes * self.links_per_node
+        rows = budget.rows - 2 * nodes * links_per_node(self.domain.n_obj)
         return RoundSize(nodes, 0, MENDING_STEPS, rows, in_subspace=like.in_subspace)
 
     def corners(self, budget: Budget, like: RoundSize) -> RoundSize:

@@ -1,12 +1,13 @@
-"""Evaluated solutions, the scale that they suggest, and the best of them."""
+"""The store of all evaluations, the best of them, and the scale that those suggest."""
 
 import copy
+from collections import deque
 
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.dominance import dominated_by, non_dominated
-from pymoo_psl.core.exchange import Domain
+from pymoo_psl.core.exchange import Domain, Reply, Request
 from pymoo_psl.core.points import Points, among
 from pymoo_psl.core.scale import LEAST_BULK, Scale
 from pymoo_psl.model.network import has_range
@@ -15,20 +16,26 @@ from pymoo_psl.model.spread import lattice_cells
 # A share of the range that is not worth replacing a node and its links for.
 NEGLIGIBLE = 1e-6
 # Among thousands of noisy rows, some look this many standard deviations better than they are.
-LUCK = 5
+NOISE_ALLOWANCE = 5
 # The last scale is trusted if it came from this many rows, and no new row is this many ranges out.
 ENOUGH_FOR_A_SCALE, FAR_OUT = 50, 100
 # Extremes that differ by less than this share of the box, the search's precision, are one point.
 ONE_POINT = 1e-6
 # An exact floor is not worth more than this many ranges of another objective.
 FARTHEST_FLOOR = 10
-# The archive is thinned beyond this many rows, or half of that with more than four
+# The best rows are thinned beyond this many rows, or half of that with more than four
 # objectives, where dominance takes quadratic time.
 MOST_ROWS = 12_000
+# The most numbers in the rows that are kept, which bounds the memory.
+MOST_KEPT_NUMBERS = 4_000_000
 
 
-class Archive:
-    """The feasible, non-dominated rows among all that were evaluated, and their scale."""
+class Data:
+    """Every evaluated row: dominated, infeasible and failed ones, and difference probes.
+
+    Past `MOST_KEPT_NUMBERS` the oldest are forgotten, but never the `best`: those that are feasible
+    and non-dominated. These and their `scale` are as of the last `update`.
+    """
 
     def __init__(self, domain: Domain, ideal: Floats | None, nadir: Floats | None) -> None:
         self.domain, self.given = domain, (ideal, nadir)
@@ -42,8 +49,41 @@ class Archive:
         self.closest = self.best
         self.least_violation = np.full(len(domain.room), np.inf)
         self._new: list[Points] = []
+        self._chunks: deque[Points] = deque()
+        self._n_kept = 0
+
+    @property
+    def rows(self) -> Points:
+        """All that are kept, oldest first."""
+        return Points.none(self.domain).joined(*self._chunks)
+
+    def record(self, request: Request, reply: Reply) -> Points:
+        """Add the rows of a reply, and return them."""
+        points = Points(reply.rows(request), reply.Y, self.domain.n_obj)
+        self.add(points if reply.pending is None else points[~reply.pending])
+        self.keep_probes(reply)
+        return points
+
+    def keep_probes(self, reply: Reply) -> None:
+        if reply.probes is not None:
+            self._keep(Points(*reply.probes, self.domain.n_obj))
+
+    def add_known(self, points: Points) -> Points:
+        """Add rows from elsewhere, and return those within the space. Only they can be `best`."""
+        allowed = self.domain.space.allows(points.Z)
+        self._keep(points[~allowed])
+        self.add(points[allowed])
+        return points[allowed]
+
+    def _keep(self, points: Points) -> None:
+        most = max(1, MOST_KEPT_NUMBERS // (self.domain.n_var + self.domain.n_out))
+        self._chunks.append(points if len(points) <= most else points[np.arange(-most, 0)])
+        self._n_kept += len(self._chunks[-1])
+        while self._n_kept > most:
+            self._n_kept -= len(self._chunks.popleft())
 
     def add(self, points: Points) -> None:
+        self._keep(points)
         if not points.evaluated.all():
             points = points[points.evaluated]
         if not len(points):
@@ -59,11 +99,11 @@ class Archive:
         elif sum(map(len, self._new)) > min(self.domain.most_rows, 4 * MOST_ROWS):
             self.update()
 
-    def updated(self) -> "Archive":
+    def updated(self) -> "Data":
         """An up-to-date copy. Looking at a run must not change its course."""
-        archive = copy.copy(self)
-        archive.update()
-        return archive
+        data = copy.copy(self)
+        data.update()
+        return data
 
     @property
     def shortfall(self) -> float:
@@ -76,10 +116,12 @@ class Archive:
         return np.where(points.evaluated, total, np.inf)
 
     def admits(self, points: Points) -> Mask:
-        """Which of these feasible rows the archive beats by nothing that counts."""
+        """Which of these feasible rows the best rows beat by nothing that counts."""
         admitted = among(points, self.best)
         if not admitted.all():
-            doubtful = self.scale.tilted(points.F[~admitted] - LUCK * self.noise) - NEGLIGIBLE
+            doubtful = (
+                self.scale.tilted(points.F[~admitted] - NOISE_ALLOWANCE * self.noise) - NEGLIGIBLE
+            )
             admitted[~admitted] = ~dominated_by(doubtful, self.scale.tilted(self.best.F))
         return admitted
 

@@ -1,0 +1,39 @@
+"""Measuring the noise and checking the gradient route."""
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats
+from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.phases.base import Phase
+from pymoo_psl.phases.state import Stage, State
+
+# Twice the most rows that a calibration takes, and the generations that must be left for it.
+CALIBRATION_ROWS, CALIBRATION_GENERATIONS = 120, 4
+
+
+class Calibrate(Phase):
+    """Before the first round, and for an exact route again at the front that it led to.
+
+    It takes place near the unit variables `Z`, or by default near the middle of the front.
+    """
+
+    activity = "calibrate"
+
+    def __init__(self, Z: Floats | None = None) -> None:
+        self.Z, self.asked = Z, False
+
+    def ask(self, state: State, budget: Budget) -> Request | None:
+        again = state.schedule.n_rounds == 1 and not state.conditions.probes
+        if self.asked or state.stage is Stage.SPENT or (state.calibrated and not again):
+            return None
+        self.asked = state.calibrated = True
+        if not budget.affords(CALIBRATION_ROWS, CALIBRATION_GENERATIONS):
+            return None
+        if self.Z is None:
+            starts = state.starts
+            self.Z = starts.Z[np.argsort(state.data.scale(starts.F).max(1))[[0, len(starts) // 2]]]
+        return Request(self.Z, calibrate=True)
+
+    def tell(self, state: State, request: Request, reply: Reply) -> None:
+        state.data.keep_probes(reply)

@@ -1,0 +1,35 @@
+"""The first rows."""
+
+import numpy as np
+
+from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.phases.base import Phase
+from pymoo_psl.phases.state import Stage, State
+
+# A run gives up if this many first rows all fail.
+MOST_FAILED_ROWS = 1000
+
+
+class Sample(Phase):
+    """Evaluates the user's starts and random rows, until some do not fail."""
+
+    activity = "sample"
+
+    def __init__(self) -> None:
+        self.asked = False
+
+    def ask(self, state: State, budget: Budget) -> Request | None:
+        state.resize_population(budget)
+        size, starts = state.population_size, state.task.starts
+        hopeless = state.rows >= MOST_FAILED_ROWS or not budget.affords(size)
+        if hopeless or (self.asked and len(state.population)):
+            state.stage = Stage.SAMPLED if len(state.population) else Stage.DONE
+            return None
+        most = min(len(starts), (budget.rows - size) / 3, state.domain.most_rows)
+        starts = starts[np.linspace(0, len(starts) - 1, int(most)).astype(int)]
+        self.asked = True
+        return Request(np.concatenate([starts, state.domain.space.sample(size, state.rng, starts)]))
+
+    def tell(self, state: State, request: Request, reply: Reply) -> None:
+        state.select(state.data.record(request, reply))

@@ -1,0 +1,88 @@
+"""The default plan: evolve a population, then solve and link ever finer rounds of nodes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.data import Data
+from pymoo_psl.core.dominance import dominating, gained
+from pymoo_psl.core.exchange import Conditions, Request
+from pymoo_psl.front.pruning import pruned
+from pymoo_psl.phases.base import Phase
+from pymoo_psl.phases.calibrate import Calibrate
+from pymoo_psl.phases.ending import Complete, Fill, Settle, UseUp
+from pymoo_psl.phases.evolve import Evolve
+from pymoo_psl.phases.link import Link
+from pymoo_psl.phases.sample import Sample
+from pymoo_psl.phases.solve import Mend, Review, SolveCorners, SolveRound
+from pymoo_psl.phases.state import Stage, State
+from pymoo_psl.plans.training import Outcome, Training
+
+# Without a budget, a run stops on evidence, and at the latest after this many rows.
+DEFAULT_ROWS = 300_000
+# How far each pass of mending tries to move the ends of the front's pieces, in spacings.
+MENDING_PUSHES = (0.4, 0.2)
+# The last part of a run, whose gain tells whether it has converged.
+LATE_SHARE = 0.2
+
+
+def next_phases(state: State, budget: Budget) -> list[Phase]:
+    """The opening, one round, or the ending."""
+    if state.stage is Stage.NEW:
+        return [Sample()]
+    if state.stage is Stage.SAMPLED:
+        return [Evolve(), Calibrate()]
+    if state.stage is Stage.SEARCHING and (size := state.next_round(budget)) is not None:
+        mending = Mend(MENDING_PUSHES[: 1 + (state.domain.n_obj == 2)])
+        return [SolveRound(size), Link(), Review(), SolveCorners(), mending, Evolve(), Calibrate()]
+    if state.stage is Stage.SEARCHING and not budget.may_stop:
+        return [Evolve(to_the_end=True), Calibrate()]
+    if state.stage is not Stage.DONE:
+        return [Settle(), Link(), Fill(), Complete(), Link(), UseUp()]
+    return []
+
+
+class DefaultTraining(Training):
+    """Learns a mesh: optimised solutions, called *nodes*, and the links that may be blended."""
+
+    last_row = DEFAULT_ROWS
+
+    def next_phases(self, budget: Budget) -> list[Phase]:
+        return next_phases(self.state, budget)
+
+    def ask(self, budget: Budget, conditions: Conditions) -> Request | None:
+        if budget.may_stop:
+            rows = min(budget.rows, self.last_row - self.state.rows)
+            budget = replace(budget, rows=max(0, rows))
+        return super().ask(budget, conditions)
+
+    def resume(self) -> None:
+        super().resume()
+        self.last_row = self.state.rows + DEFAULT_ROWS
+        self.state.schedule.extend()
+        self.state.stage = Stage.SAMPLED if len(self.state.population) else Stage.NEW
+
+    @property
+    def progress(self) -> float:
+        schedule = self.state.schedule
+        return 0.9 * float(np.sqrt(min(1, schedule.nodes / schedule.ladder[2])))
+
+    def outcome(self) -> Outcome:
+        state, data = self.state, self.standing()
+        front = state.front
+        if not self.finished:
+            front = state.trained if state.keeps_to_its_own else state.completed(data)
+        complete = state.schedule.nodes >= state.schedule.full(state.noise) and not state.moving
+        return Outcome(data, pruned(front, data.scale), self._late_gain(data), complete)
+
+    def _late_gain(self, data: Data) -> float:
+        """The share of hypervolume by which the end of the run beat what came before."""
+        state = self.state
+        if state.schedule.n_rounds and not (state.schedule.rough or state.moving):
+            return state.evolved_gain
+        earlier = [F for rows, F in state.history if rows <= (1 - LATE_SHARE) * state.rows]
+        if not earlier:
+            return 1.0
+        old, new = data.scale(earlier[-1]), data.scale(state.front.nodes.F)
+        return gained(old, new[dominating(new, old)])
