@@ -1,6 +1,7 @@
-"""The variables, scaled to a unit box."""
+"""The variables, scaled to a unit box. Nothing else in training knows their kinds."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,40 +11,108 @@ from pymoo_psl.arrays import Array, Floats, Indices, Mask
 # The distribution index of polynomial mutation (Deb and Agrawal). Some mutations leap anywhere to
 # reach a far basin, and some are up to a hundred times finer, to settle in a narrow one.
 MUTATION_INDEX, LEAPING_SHARE, FINE_SHARE = 20, 0.25, 0.2
+# Positive bounds this many times apart are searched by their logarithm.
+LOGARITHMIC_RATIO = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """Maps unit variables to the problem's own: ``X[:, free] = origin + Z * width``.
+    """Maps unit variables to raw ones: ``X[:, free] = origin + Z * width``.
 
-    A variable with two bounds runs from 0 to 1. Others keep their own units, measured from their
-    one bound or from zero. Variables with equal bounds are left out.
+    At first a variable with two bounds runs from 0 to 1, and others keep their own units, measured
+    from their one bound or from zero. For a `logarithmic` variable, the formula gives the logarithm
+    of its raw value. A `discrete` one takes whole raw values, which are mere labels if it is
+    `unordered`. Variables with equal bounds are left out of all but `xl` and `xu`.
     """
 
     xl: Floats
     xu: Floats
     free: Indices
+    discrete: Mask
+    unordered: Mask
+    logarithmic: Mask
     origin: Floats
     width: Floats
     lower: Floats
     upper: Floats
-    _tensors: dict[Any, list[Array]] = field(default_factory=dict)
+    _tensors: dict[Any, list[Array]] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, xl: Floats, xu: Floats) -> "Space":
-        free = np.flatnonzero(xl < xu)
+    def of(
+        cls,
+        xl: Floats,
+        xu: Floats,
+        discrete: Mask | None = None,
+        unordered: Mask | None = None,
+        logarithms: bool = False,
+    ) -> "Space":
+        """From raw bounds, and masks over all variables. `logarithms` allows logarithmic ones."""
+        free, none = np.flatnonzero(xl < xu), np.zeros(len(xl), dtype=bool)
+        discrete, unordered = (none[free] if m is None else m[free] for m in (discrete, unordered))
         low, high = xl[free], xu[free]
+        logarithmic = logarithms & (low > 0) & (high >= LOGARITHMIC_RATIO * low) & (high < np.inf)
+        low, high = (np.log(x, out=x.astype(float), where=logarithmic) for x in (low, high))
         origin = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, 0.0))
         width = np.where(np.isfinite(high - low), high - low, 1.0)
-        return cls(xl, xu, free, origin, width, (low - origin) / width, (high - origin) / width)
+        limits = (low - origin) / width, (high - origin) / width
+        return cls(xl, xu, free, discrete, unordered, logarithmic, origin, width, *limits)
+
+    def zoomed(self, origin: Floats, width: Floats) -> "Space":
+        """The same variables and bounds, with another unit box."""
+        space = replace(self, origin=origin, width=width)
+        lower, upper = space.to_unit(np.stack([self.xl, self.xu]), clip=False)
+        return replace(space, lower=lower, upper=upper)
+
+    def within(self, xl: Floats, xu: Floats) -> "Space":
+        """The same unit variables, between tighter raw bounds. These must admit a whole number."""
+        whole = self.widened(self.discrete, False)
+        xl, xu = np.where(whole, np.ceil(xl), xl), np.where(whole, np.floor(xu), xu)
+        lower, upper = self.to_unit(np.stack([xl, xu]))
+        return replace(self, lower=lower, upper=upper)
+
+    @property
+    def n_var(self) -> int:
+        return len(self.free)
+
+    @cached_property
+    def has_discrete(self) -> bool:
+        return bool(self.discrete.any())
+
+    @cached_property
+    def has_logarithmic(self) -> bool:
+        return bool(self.logarithmic.any())
+
+    @cached_property
+    def size(self) -> float:
+        """How many different rows there are."""
+        counts = np.where(self.discrete, (self.xu - self.xl)[self.free] + 1, np.inf)
+        with np.errstate(over="ignore"):
+            return float(counts.prod())
+
+    # Units
 
     def to_raw(self, Z: Floats) -> Floats:
         X: Floats = Z * self.width
         X += self.origin
+        if self.has_logarithmic:
+            np.exp(X, out=X, where=self.logarithmic)
+        if self.has_discrete:
+            np.rint(X, out=X, where=self.discrete)
         X = self.widened(X, self.xl)
-        return np.minimum(X, self.xu, out=X)
+        return np.minimum(np.maximum(X, self.xl, out=X), self.xu, out=X)
 
-    def widened(self, values: Floats, fixed: Floats | float) -> Floats:
+    def to_unit(self, X: Floats, clip: bool = True) -> Floats:
+        X = X[:, self.free].astype(float, copy=False)
+        if self.has_logarithmic:
+            np.log(np.maximum(X, 1e-300), out=X, where=self.logarithmic)
+        Z = (X - self.origin) / self.width
+        return self.snap(Z) if clip else Z
+
+    def stretch(self, X: Floats) -> Floats:
+        """The derivative of each free raw variable by its unit variable, at the raw rows `X`."""
+        return np.where(self.logarithmic, X[:, self.free], 1.0) * self.width
+
+    def widened(self, values: np.ndarray, fixed: Floats | float) -> np.ndarray:
         """Values of the free variables, with `fixed` filled in for the others."""
         if len(self.free) == len(self.xl):
             return values
@@ -52,7 +121,7 @@ class Space:
         return wide
 
     def to_raw_tensor(self, Z: Array) -> Array:
-        """`to_raw` for a torch tensor, on its device and differentiable."""
+        """`to_raw` for a torch tensor of plain real variables, on its device and differentiable."""
         if (Z.device, Z.dtype) not in self._tensors:
             parts = self.origin, self.width, np.where(self.xl == self.xu, self.xl, 0)
             self._tensors[Z.device, Z.dtype] = [Z.new_tensor(part) for part in parts]
@@ -63,31 +132,39 @@ class Space:
             X[:, self.free] = varying
         return X
 
-    def to_unit(self, X: Floats, clip: bool = True) -> Floats:
-        Z = (X[:, self.free] - self.origin) / self.width
-        return self.snap(Z) if clip else Z
-
-    @property
-    def n_var(self) -> int:
-        return len(self.free)
-
-    def within(self, xl: Floats, xu: Floats) -> "Space":
-        """The same unit variables, between tighter raw bounds."""
-        lower, upper = self.to_unit(np.stack([xl, xu]))
-        return replace(self, lower=lower, upper=upper)
+    # Allowed rows
 
     def snap(self, Z: Floats) -> Floats:
         """The nearest rows that are allowed."""
-        return np.minimum(np.maximum(Z, self.lower), self.upper)
+        Z = np.minimum(np.maximum(Z, self.lower), self.upper)
+        if self.has_discrete:
+            Z = np.where(self.discrete, self.to_unit(self.to_raw(Z), clip=False), Z)
+        return Z
 
     def allows(self, Z: Floats) -> Mask:
         return np.asarray((self.snap(Z) == Z).all(1))
 
+    def can_blend(self, A: Floats, B: Floats) -> Mask:
+        """Which pairs of rows have only allowed rows between them."""
+        return np.asarray((A[:, self.discrete] == B[:, self.discrete]).all(1))
+
+    def midpoints(self, A: Floats, B: Floats) -> Floats:
+        """Halfway in raw units, since that is how a finished set blends its solutions."""
+        if self.has_logarithmic:
+            return self.to_unit(0.5 * (self.to_raw(A) + self.to_raw(B)))
+        return 0.5 * (A + B)
+
+    # Random rows
+
     def sample(self, k: int, rng: np.random.Generator, near: Floats | None = None) -> Floats:
-        """A Latin hypercube in the box. Variables without two bounds get sizes from 0.01 to 100,
-        and in half of the rows lie around a row of `near`."""
+        """A Latin hypercube in the unit box. Variables without two bounds get sizes from 0.01 to
+        100, and in half of the rows lie around a row of `near`."""
         strata = rng.permuted(np.tile(np.arange(k)[:, None], self.n_var), axis=0)
         Z = (strata + rng.random(strata.shape)) / k
+        if self.has_discrete:  # the first and the last value get a whole share too
+            Z += (self.discrete & ~self.logarithmic) * (Z - 0.5) / self.width
+        if self.has_logarithmic:  # a tiny lower bound may only stand for zero
+            Z[::2] = np.where(self.logarithmic, 1 + np.log(Z[::2].clip(1e-9)) / self.width, Z[::2])
         if (unbounded := np.isinf(self.upper - self.lower)).any():
             wide = rng.standard_normal(Z.shape) * 10 ** rng.uniform(-2, 2, (k, 1))
             outside = (wide < self.lower) | (wide > self.upper)
@@ -103,6 +180,21 @@ class Space:
         leap, kind, fineness = rng.uniform([[-1], [0], [-2]], [[1], [1], [0]], (3, count))
         jump = np.copysign(1 - np.abs(leap) ** (1 / (MUTATION_INDEX + 1)), leap)
         jump *= 10 ** (fineness * (kind > 1 - FINE_SHARE))
-        jump = np.where(kind < LEAPING_SHARE, leap, jump)
-        Z[rows, variable] += jump * np.maximum(np.abs(Z[rows, variable]), 1)
+        jump = np.where(kind < LEAPING_SHARE, leap, jump) * np.maximum(np.abs(Z[rows, variable]), 1)
+        if self.has_discrete:
+            whole = self._whole_jumps(Z[rows, variable], variable, jump, rng)
+            jump = np.where(self.discrete[variable], whole, jump)
+        Z[rows, variable] += jump
         return self.snap(Z)
+
+    def _whole_jumps(
+        self, z: Floats, variable: Indices, jump: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """At least one step, turning back at a bound; among labels, to any other."""
+        lower, upper, step = self.lower[variable], self.upper[variable], 1 / self.width[variable]
+        step = np.where(self.logarithmic[variable], 0, step)
+        jump = np.copysign(np.maximum(np.abs(jump), step), jump)
+        jump = np.where(np.where(jump > 0, z >= upper, z <= lower), -jump, jump)
+        other = lower + (upper - lower) * rng.random(len(z))
+        other = np.floor(other * self.width[variable]) * step
+        return np.where(self.unordered[variable], other + step * (other > z - step / 2) - z, jump)
