@@ -27,6 +27,8 @@ class Request:
     basis: Floats | None = None
     #: Measure the noise and check the gradient route near these rows, instead of evaluating them.
     calibrate: bool = False
+    #: Evaluate rows again even if their values are known, to average out noise.
+    repeat: bool = False
 
 
 @dataclass(frozen=True, eq=False)

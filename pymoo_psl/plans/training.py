@@ -35,6 +35,9 @@ class Outcome:
     errors: Floats | None = None
     #: Per output, the error of its model on rows that it had not seen.
     model_errors: Floats | None = None
+    #: The evaluated rows to fit the models to again, and the noise of each output in one of them.
+    rows: Points | None = None
+    noise: Floats | None = None
 
 
 class Training(ABC):
