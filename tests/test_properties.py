@@ -72,7 +72,9 @@ def test_the_batched_programme_agrees_with_slsqp(seed, n_planes, n_limits, n):
     rng = np.random.default_rng(seed)
     A, c = rng.normal(size=(n_planes + n_limits, n)), -rng.random(n_planes + n_limits)
     is_plane, wide = np.arange(len(c)) < n_planes, np.full((1, n), 1e3)
-    step = solve_step(A[None], c[None], n_planes, -wide, wide, lambda rows, v: v, np.eye(1, len(c)))
+    curvature = DenseCurvature(1, n)
+    curvature.reset(np.arange(1), np.ones(1))
+    step = solve_step(A[None], c[None], n_planes, -wide, wide, curvature.reduced, np.eye(1, len(c)))
     expected = scipy_minimize(
         lambda z: z[-1] + z[:-1] @ z[:-1] / 2,
         np.zeros(n + 1),

@@ -66,7 +66,9 @@ class Driver:
         scalarization.check(problem.n_obj)
         starts = self.evaluator.space.to_unit(settings.starts(problem, rng))
         ideal, nadir = settings.scales(problem.n_obj)
-        self.task = Task(self.evaluator.domain, scalarization, starts, ideal, nadir)
+        self.task = Task(
+            self.evaluator.domain, scalarization, starts, ideal, nadir, zooms=recipe is None
+        )
         self.training: Training = DefaultTraining(self.task, rng)
         self.started = False
         self.request: Request | None = None
@@ -174,7 +176,7 @@ class Driver:
     def judge(self, pareto_set: ParetoSet | None) -> None:
         """At the end of a run: raise if its settings were wrong, and warn about its front."""
         evaluator = self.evaluator
-        if not len(self.training.standing().spread):
+        if not self.training.standing().scaled:
             raise ValueError(
                 f"All {evaluator.n_eval:,} evaluations failed: each had NaN, infinity or a marker "
                 "such as 1e12 in F, G or H. Check that `_evaluate` sets every output, for rows "

@@ -2,6 +2,8 @@
 
 import copy
 from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -40,7 +42,10 @@ class Data:
     def __init__(self, domain: Domain, ideal: Floats | None, nadir: Floats | None) -> None:
         self.domain, self.given = domain, (ideal, nadir)
         #: Each output's spread over the first sample: the only scale before there is a front.
-        self.spread = np.empty(0)
+        self.spread, self.scaled = np.ones(domain.n_out), False
+        self._unmeasured = np.arange(domain.n_out)
+        #: The most that `Scale.bulk` may be. It falls when an objective turns out to span decades.
+        self.most_bulk = np.ones(domain.n_obj)
         self.scale = Scale(np.zeros(domain.n_obj), np.ones(domain.n_obj))
         self.noise: Floats = np.zeros(domain.n_obj)
         self.best = Points.none(domain)
@@ -84,20 +89,42 @@ class Data:
 
     def add(self, points: Points) -> None:
         self._keep(points)
-        if not points.evaluated.all():
-            points = points[points.evaluated]
+        if (failed := points.failed).any():
+            points = points[~failed]
         if not len(points):
             return
         self._new = [*self._new, points]
-        if not len(self.spread):
-            low, high = np.quantile(points.Y, [0.1, 0.9], axis=0)
-            spread = np.where(high > low, high - low, np.ptp(points.Y, axis=0))
-            self.spread = np.where(spread > 0, spread, np.where(high == 0, 1.0, np.abs(high)))
-            self.scale = Scale(low[: points.n_obj], self.spread[: points.n_obj])
-            self.best = self.closest = points[:0]
+        if len(self._unmeasured):
+            self._measure(points)
+        if not self.scaled or sum(map(len, self._new)) > min(self.domain.most_rows, 4 * MOST_ROWS):
             self.update()
-        elif sum(map(len, self._new)) > min(self.domain.most_rows, 4 * MOST_ROWS):
-            self.update()
+
+    def add_again(self, points: Points) -> None:
+        """Judge rows anew that the tilt has dropped, now that `most_bulk` is less."""
+        self.scale = replace(self.scale, bulk=np.minimum(self.scale.bulk, self.most_bulk))
+        self._new = [*self._new, points]
+        self.update()
+
+    def _measure(self, points: Points) -> None:
+        """Each output's spread, from the first batch that has it. Its largest value counts once,
+        since that may be a penalty."""
+        Y = np.sort(points.Y[:, self._unmeasured], axis=0)
+        counts = (np.fmax.reduce(Y) > Y).sum(0)
+        low, high, top = np.take_along_axis(Y, np.outer([1, 9, 10], counts) // 10, axis=0)
+        spread = np.where(high > low, high - low, top - Y[0])
+        spread = np.where(spread > 0, spread, np.where(high == 0, 1.0, np.abs(high)))
+        known, m = ~np.isnan(low), points.n_obj
+        self.spread = self.spread.copy()
+        self.spread[self._unmeasured[known]] = spread[known]
+        if self._unmeasured[0] == 0 and known[0]:
+            self.scale, self.scaled = Scale(low[:m], self.spread[:m]), False
+        self._unmeasured = self._unmeasured[~known]
+
+    def move_to(self, domain: Domain, moved: Callable[[Points], Points]) -> None:
+        """Go on in other unit variables, whose next sample sets the spread anew."""
+        self.update()
+        self.domain, self.best, self.closest = domain, moved(self.best), moved(self.closest)
+        self._chunks, self._unmeasured = deque(map(moved, self._chunks)), np.arange(domain.n_out)
 
     def updated(self) -> "Data":
         """An up-to-date copy. Looking at a run must not change its course."""
@@ -113,7 +140,7 @@ class Data:
     def violation(self, points: Points) -> Floats:
         """Total violation in units of each constraint's spread; infinite for failed rows."""
         total = np.maximum(points.C, 0) @ (1 / self.spread[points.n_obj :])
-        return np.where(points.evaluated, total, np.inf)
+        return np.where(points.failed, np.inf, total)
 
     def admits(self, points: Points) -> Mask:
         """Which of these feasible rows the best rows beat by nothing that counts."""
@@ -129,7 +156,7 @@ class Data:
         """Merge the new rows in, and measure the scale again."""
         if not self._new:
             return
-        pool, self._new = self.best.joined(*self._new), []
+        pool, self._new, self.scaled = self.best.joined(*self._new), [], True
         feasible = pool.feasible
         if not feasible.any():
             self.least_violation = np.fmin(self.least_violation, np.fmin.reduce(pool.C))
@@ -173,7 +200,7 @@ class Data:
                 return kept[self.scale(F[kept]).sum(1).argmin(keepdims=True)]
             size = np.where(has_range(low, high), high - low, self.scale.range)
             stable = tilted and (size >= 0.9 * self.scale.range).all()
-            bulk = np.clip(self.spread[: pool.n_obj] / size, LEAST_BULK, 1)
+            bulk = np.minimum((self.spread[: pool.n_obj] / size).clip(LEAST_BULK), self.most_bulk)
             self.scale, tilted = Scale(low, size, bulk), True
             if stable:
                 break

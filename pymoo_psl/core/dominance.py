@@ -1,5 +1,8 @@
 """Dominance and hypervolume among rows of objectives."""
 
+from functools import cache
+from math import gamma, pi
+
 import moocore
 import numpy as np
 
@@ -23,7 +26,19 @@ def volume(F: Floats) -> float:
         return 0.0
     if F.shape[1] <= 4:
         return float(moocore.hypervolume(F, ref=reference))
-    return float(moocore.hv_approx(F, ref=reference, nsamples=512, seed=0, method="DZ2019-MC"))
+    # The mean, over directions, of the volume out to the farthest corner (Deng and Zhang, 2019).
+    n_obj, directions = F.shape[1], _directions(F.shape[1])
+    reach = np.full((len(F), directions.shape[1]), np.inf, dtype=np.float32)
+    for room, direction in zip((reference - F).T.astype(np.float32), directions, strict=True):
+        np.minimum(reach, np.outer(room, 1 / direction), out=reach)
+    ball = pi ** (n_obj / 2) / gamma(n_obj / 2 + 1)
+    return float(ball / 2**n_obj * (reach.max(0).astype(float) ** n_obj).mean())
+
+
+@cache
+def _directions(n_obj: int) -> Floats:
+    directions = np.abs(np.random.default_rng(0).standard_normal((n_obj, 256), dtype=np.float32))
+    return directions / np.linalg.norm(directions, axis=0)
 
 
 def dominated_by(F: Floats, rivals: Floats) -> Mask:

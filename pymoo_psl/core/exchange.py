@@ -59,12 +59,14 @@ class Conditions:
     noise: Floats
     #: Whether each call draws new mini-batches. Its gradients are then trusted unchecked.
     resamples: bool = False
+    #: Variables that take whole values, and so are not probed.
+    n_discrete: int = 0
 
     def gradient_price(self, n_var: int, n_directions: int | None = None) -> int:
         """The rows that a value with its gradient takes, in full or along so many directions."""
         if self.probes and n_directions is not None:
             return 2 + n_directions
-        return 1 + self.probes * n_var
+        return 1 + self.probes * (n_var - self.n_discrete)
 
     def price(self, request: Request) -> int:
         k, n_var = request.Z.shape

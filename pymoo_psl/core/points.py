@@ -48,6 +48,11 @@ class Points:
         return ~np.isnan(self.Y[:, 0])
 
     @property
+    def failed(self) -> Mask:
+        """A row that is neither this nor `evaluated` has only its constraints."""
+        return np.isnan(self.Y[:, -1])
+
+    @property
     def feasible(self) -> Mask:
         return np.asarray((self.C <= 0).all(1)) if self.C.shape[1] else self.evaluated
 

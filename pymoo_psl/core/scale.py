@@ -24,6 +24,8 @@ class Scale:
     range: Floats
     #: Each objective's usual size, as a share of its range: below one where it has a heavy tail.
     bulk: Floats | float = 1.0
+    #: How many times each objective counts against the tilt, to look closely at its end.
+    focus: Floats | float = 1.0
 
     def __call__(self, F: Floats) -> Floats:
         return (F - self.ideal) / self.range
@@ -31,7 +33,9 @@ class Scale:
     @cached_property
     def tilt(self) -> Floats:
         n_obj = len(self.ideal)
-        return np.eye(n_obj) + (TILT if n_obj <= 3 else MANY_OBJECTIVES_TILT) * self.bulk
+        return (
+            self.focus * np.eye(n_obj) + (TILT if n_obj <= 3 else MANY_OBJECTIVES_TILT) * self.bulk
+        )
 
     def tilted(self, F: Floats) -> Floats:
         return self(F) @ self.tilt

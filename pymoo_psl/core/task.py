@@ -20,3 +20,5 @@ class Task:
     batch_size: int | None = None
     #: Whether to spend computer time to save evaluations; if None, the budget decides.
     costly: bool | None = None
+    #: Whether whoever evaluates follows `Training.space` when that changes.
+    zooms: bool = False

@@ -161,8 +161,7 @@ class Evaluator:
 
     def _serve(self, request: Request) -> Reply:
         if request.calibrate:
-            if self.noise is None:
-                self._from_values(request)
+            self._from_values(request)
             self._check_routes(request.Z)
             return Reply(np.empty((0, self.domain.n_out)))
         if not request.gradients or self.route == "differences":

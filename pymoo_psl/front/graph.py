@@ -1,6 +1,6 @@
 """The mesh under construction: its nodes, and the links between them that were checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,9 @@ class Front:
     holds: Mask
     #: Per pair and output, the midpoint error: by how much it exceeded the mean of the ends.
     errors: Floats
+    #: How many midpoints were evaluated, and how many of those were feasible.
+    n_checked: int = 0
+    n_feasible: int = 0
 
     @classmethod
     def of(cls, nodes: Points) -> "Front":
@@ -46,17 +49,21 @@ class Front:
     @property
     def feasible_share(self) -> float:
         """Of the midpoints that were evaluated."""
-        m = self.nodes.n_obj
-        C = self.nodes.C[self.pairs].mean(1) + self.errors[:, m:]
-        return float((C <= 0).all(1).mean()) if len(C) else 1.0
+        return self.n_feasible / self.n_checked if self.n_checked else 1.0
 
     def mesh(self, scale: Scale) -> Mesh:
         return Mesh(scale.positions(self.nodes.F), self.links)
 
     def only(self, kept: Mask) -> "Front":
-        whole = kept[self.pairs].all(1)
+        whole = np.flatnonzero(kept[self.pairs].all(1))
         pairs = (np.cumsum(kept) - 1)[self.pairs[whole]]
-        return Front(self.nodes[kept], pairs, self.holds[whole], self.errors[whole])
+        return self._with(self.nodes[kept], whole, pairs)
+
+    def _with(self, nodes: Points, kept: Mask | Indices, pairs: Indices) -> "Front":
+        """Other nodes, and only the verdicts that are `kept`, which are about `pairs`."""
+        return replace(
+            self, nodes=nodes, pairs=pairs, holds=self.holds[kept], errors=self.errors[kept]
+        )
 
     def _lengths(self, pairs: Indices, scale: Scale) -> Floats:
         positions = scale.positions(self.nodes.F)
@@ -110,6 +117,8 @@ class Front:
             np.concatenate([self.pairs, pairs[~bridges]]),
             np.concatenate([self.holds, holds[~bridges]]),
             np.concatenate([self.errors, errors[~bridges]]),
+            self.n_checked + len(Y),
+            self.n_feasible + int(Points(Y, Y, m).feasible.sum()),
         )
 
     def deviations(self, scale: Scale) -> Floats:
@@ -124,9 +133,7 @@ class Front:
         nodes = nodes[distinct(scale(nodes.F), separation)]
         nodes = nodes[self.mesh(scale).tree.query(scale.positions(nodes.F))[0] > separation]
         kept = np.delete(np.arange(len(self.pairs)), replaced)
-        return Front(
-            self.nodes.joined(nodes), self.pairs[kept], self.holds[kept], self.errors[kept]
-        )
+        return self._with(self.nodes.joined(nodes), kept, self.pairs[kept])
 
     def across_seams(self, scale: Scale) -> Indices:
         """Per node, a neighbour on the front whose variables are far off, or else -1.
@@ -160,7 +167,7 @@ class Front:
         ends, others = self.pairs[split], np.delete(np.arange(len(self.pairs)), split)
         Y = self.nodes.Y[ends].mean(1) + self.errors[split]
         nodes = self.nodes.joined(Points(self.midpoints(ends), Y, self.nodes.n_obj))
-        return Front(nodes, self.pairs[others], self.holds[others], self.errors[others])
+        return self._with(nodes, others, self.pairs[others])
 
     def table(self, scale: Scale) -> tuple[Points, Indices]:
         """The nodes and links of the finished mesh. On a curve, middles become nodes too."""

@@ -199,6 +199,8 @@ def _best_suited(
     pool: Points, goals: Goals, count: int, scale: Scale, rng: np.random.Generator
 ) -> Floats:
     """For each of the first `count` goals, the row of `pool` that does best on it."""
+    if not pool.feasible.any():  # then the pool is ordered by violation
+        return pool.Z[np.arange(count) % len(pool)]
     if len(pool) > MOST_RIVALS:
         pool = pool[np.r_[pool.F.argmin(0), rng.choice(len(pool), MOST_RIVALS, replace=False)]]
     rows, F = np.repeat(np.arange(count), len(pool)), np.tile(scale.tilted(pool.F), (count, 1))

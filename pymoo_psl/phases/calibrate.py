@@ -1,6 +1,5 @@
 """Measuring the noise and checking the gradient route."""
 
-import numpy as np
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
@@ -10,10 +9,12 @@ from pymoo_psl.phases.state import Stage, State
 
 # Twice the most rows that a calibration takes, and the generations that must be left for it.
 CALIBRATION_ROWS, CALIBRATION_GENERATIONS = 120, 4
+# Rounding errors shrink with the values, so a front on a new scale (as a logarithm) has new noise.
+RECALIBRATING = 5
 
 
 class Calibrate(Phase):
-    """Before the first round, and for an exact route again at the front that it led to.
+    """Before the first round, and again at a front far from there, or that an exact route led to.
 
     It takes place near the unit variables `Z`, or by default near the middle of the front.
     """
@@ -25,15 +26,13 @@ class Calibrate(Phase):
 
     def ask(self, state: State, budget: Budget) -> Request | None:
         again = state.schedule.n_rounds == 1 and not state.conditions.probes
+        again |= state.rescaling > RECALIBRATING
         if self.asked or state.stage is Stage.SPENT or (state.calibrated and not again):
             return None
         self.asked = state.calibrated = True
         if not budget.affords(CALIBRATION_ROWS, CALIBRATION_GENERATIONS):
             return None
-        if self.Z is None:
-            starts = state.starts
-            self.Z = starts.Z[np.argsort(state.data.scale(starts.F).max(1))[[0, len(starts) // 2]]]
-        return Request(self.Z, calibrate=True)
+        return Request(state.central.Z if self.Z is None else self.Z, calibrate=True)
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:
         state.data.keep_probes(reply)

@@ -47,7 +47,7 @@ class Evolve(Phase):
         state.select(state.data.record(request, reply))
 
     def _begin(self, state: State, budget: Budget) -> bool:
-        first, state.stage = not state.schedule.n_rounds, Stage.SEARCHING
+        first, state.stage = not state.schedule.n_rounds, Stage.EVOLVED
         if not self.to_the_end:
             state.evolved_gain = 0.0
             # With no round to follow, a fixed budget has no better use than to keep looking.
@@ -89,6 +89,6 @@ class Evolve(Phase):
             state.encourage(1, budget)
         affordable = self._affordable(state, budget)
         if self.to_the_end and state.next_round(budget) is None:
-            state.stage = Stage.SEARCHING if affordable else Stage.SPENT
+            state.stage = Stage.EVOLVED if affordable else Stage.SPENT
             return affordable
         return affordable and state.patience > 0

@@ -24,7 +24,7 @@ class Sample(Phase):
         size, starts = state.population_size, state.task.starts
         hopeless = state.rows >= MOST_FAILED_ROWS or not budget.affords(size)
         if hopeless or (self.asked and len(state.population)):
-            state.stage = Stage.SAMPLED if len(state.population) else Stage.DONE
+            state.stage = Stage.SOLVED if len(state.population) else Stage.DONE
             return None
         most = min(len(starts), (budget.rows - size) / 3, state.domain.most_rows)
         starts = starts[np.linspace(0, len(starts) - 1, int(most)).astype(int)]

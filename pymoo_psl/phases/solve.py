@@ -1,21 +1,28 @@
 """The phases in which a solver improves the nodes."""
 
 from abc import abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
+from pymoo_psl.arrays import Indices
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.scale import Scale
 from pymoo_psl.front.graph import LEAST_SEPARATION, Front, distinct
 from pymoo_psl.phases.aims import Round, plan_mending, plan_round, probing_basis
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.link import Link
 from pymoo_psl.phases.schedule import FEWEST_STEPS, SUBSPACE, RoundSize
-from pymoo_psl.phases.state import State
+from pymoo_psl.phases.state import Stage, State
 from pymoo_psl.solvers.base import Job, Solver
 from pymoo_psl.solvers.evolution import offspring
+from pymoo_psl.solvers.goals import Goals
 from pymoo_psl.solvers.sqp.descent import SQP
+
+# A tail is followed this many times as closely at each attempt, while it grows by this share.
+TAIL_FOCUS, LEAST_TAIL = 1000, 0.002
 
 
 class Solve(Phase):
@@ -31,6 +38,9 @@ class Solve(Phase):
     @abstractmethod
     def aim(self, state: State, budget: Budget) -> tuple[Round, RoundSize] | None:
         """The goals and the budget for them, or None if there is nothing to solve."""
+
+    def scale(self, state: State) -> Scale:
+        return state.data.scale
 
     def finish(self, state: State, goals: Round, solver: Solver) -> None:
         """Make use of the results, which are in the data already."""
@@ -66,7 +76,7 @@ class Solve(Phase):
             known = state.front.nodes.joined(state.population[:1])
             basis = probing_basis(known.Z, SUBSPACE, state.rng)
         precision = goals.tolerance, goals.slack
-        job = Job(starts, goals.goals, domain, state.data.scale, size.steps, *precision, basis)
+        job = Job(starts, goals.goals, domain, self.scale(state), size.steps, *precision, basis)
         return self.kind(job)
 
 
@@ -108,7 +118,7 @@ class Review(Phase):
     """Judges a round by its links. After a rough one, evolution gets more of the budget."""
 
     def ask(self, state: State, budget: Budget) -> None:
-        state.trained = state.front
+        state.trained, state.stage = state.front, Stage.SOLVED
         state.schedule.record_links(len(np.unique(state.front.links)), state.front.holds)
         if state.schedule.rough:
             state.encourage(0.5, budget)
@@ -127,6 +137,63 @@ class SolveCorners(Solve):
         return None
 
 
+class FollowTails(Solve):
+    """Solves each objective's end again with far less tilt, for as long as that moves it.
+
+    The tilt cuts off the tail of an objective that spans decades. Unlike the outliers that it is
+    there for, a tail survives being solved.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.objectives: Indices | None = None
+
+    def ask(self, state: State, budget: Budget) -> Request | None:
+        while (request := super().ask(state, budget)) is None and self._due(state):
+            pass
+        return request
+
+    def _due(self, state: State) -> bool:
+        return self.objectives is not None and len(self.objectives) > 0
+
+    def scale(self, state: State) -> Scale:
+        # Counting the objective for more, instead of the others for less, keeps the tolerance.
+        focus = TAIL_FOCUS / state.data.most_bulk
+        return replace(
+            state.data.scale, bulk=state.data.scale.bulk * focus / TAIL_FOCUS, focus=focus
+        )
+
+    def aim(self, state: State, budget: Budget) -> tuple[Round, RoundSize] | None:
+        assert state.size is not None
+        data, m, objectives = state.data, state.domain.n_obj, self.objectives
+        self.objectives = None
+        if objectives is None:
+            state.tails_followed &= not state.moving
+            if state.tails_followed or state.schedule.rough or len(data.best) < 2:
+                return None
+            objectives = np.arange(m)
+        size = state.schedule.corners(state.spendable(budget), state.size)
+        price = state.conditions.gradient_price(state.domain.n_var) * len(objectives)
+        if size.rows < 2 * FEWEST_STEPS * price or not size.steps or state.noise.max() > 1e-8:
+            return None
+        state.tails_followed, corners = True, np.eye(m, dtype=bool)[objectives]
+        margins = state.domain.margins(np.zeros((len(corners), len(state.domain.room))))
+        goals = Goals(state.task.scalarization, np.full(corners.shape, 1 / m), corners, margins)
+        starts = data.best.Z[data.extremes[objectives]]
+        return Round(starts, goals, np.arange(len(starts)), state.spacing), size
+
+    def finish(self, state: State, goals: Round, solver: Solver) -> None:
+        data, ends = state.data, solver.best
+        beyond = solver.job.scale(ends.F).max(1) > 1 + LEAST_TAIL
+        lower = (solver.job.scale(ends.F) < 0)[goals.goals.corners]
+        objectives = goals.goals.corners.argmax(1)[beyond & lower & solver.settled]
+        self.objectives = objectives[data.most_bulk[objectives] > 1e-15]
+        if len(self.objectives):
+            data.most_bulk = data.most_bulk.copy()
+            data.most_bulk[self.objectives] /= 30 * TAIL_FOCUS  # so that the end is surely kept
+            data.add_again(ends[ends.evaluated])
+
+
 class Mend(Solve):
     """After the last round, adds and links nodes at creases and at the ends of pieces."""
 
@@ -138,6 +205,8 @@ class Mend(Solve):
 
     def ask(self, state: State, budget: Budget) -> Request | None:
         if not self.begun:
+            if not state.schedule.n_rounds:
+                return None
             state.merge()
             self.begun, state.evolved_gain = True, 0.0
             if not (state.aimed and state.front.holds.any() and state.next_round(budget) is None):

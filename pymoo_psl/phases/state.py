@@ -10,6 +10,7 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.data import Data
 from pymoo_psl.core.exchange import Conditions, Domain
 from pymoo_psl.core.points import Points
+from pymoo_psl.core.space import Space
 from pymoo_psl.core.task import Task
 from pymoo_psl.front.graph import Front, links_per_node
 from pymoo_psl.front.merging import completed, with_gains
@@ -36,8 +37,9 @@ LEAST_SOLUTIONS, FILL_SHARE = 100, 0.12
 
 class Stage(Enum):
     NEW = auto()
-    SAMPLED = auto()
-    SEARCHING = auto()
+    #: A sample or a round has ended.
+    SOLVED = auto()
+    EVOLVED = auto()
     #: The search has spent its part of the budget.
     SPENT = auto()
     DONE = auto()
@@ -65,6 +67,7 @@ class State:
         self.spacing = 0.1
         self.corners: Round | None = None
         self.rescaling = 0.0
+        self.tails_followed = False
 
         self.population, self.population_size = Points.none(domain), LEAST_POPULATION
         #: The children that may still be bred without a gain.
@@ -81,6 +84,20 @@ class State:
 
     def add_known(self, points: Points) -> None:
         self.select(self.data.add_known(points))
+
+    def move_to(self, space: Space) -> None:
+        """Start again in another unit box, with all that is known."""
+        old, domain = self.domain.space, replace(self.domain, space=space)
+
+        def moved(points: Points) -> Points:
+            return replace(points, Z=space.to_unit(old.to_raw(points.Z)))
+
+        self.task = replace(self.task, domain=domain, starts=self.task.starts[:0])
+        self.data.move_to(domain, moved)
+        self.front = self.trained = Front.of(moved(self.front.nodes))
+        self.population, self.schedule = moved(self.population), Schedule(domain)
+        self.stage, self.patience, self.rescaling = Stage.NEW, 0, 0.0
+        self.calibrated = self.tails_followed = False
 
     # The front
 
@@ -115,6 +132,13 @@ class State:
     def starts(self) -> Points:
         """Where solvers start: the best solutions, or else the least infeasible."""
         return self.data.best if len(self.data.best) else self.population[:8]
+
+    @property
+    def central(self) -> Points:
+        """Two of the `starts`: the nearest to the middle of the front, and a typical one."""
+        starts = self.starts
+        order = np.argsort(self.data.scale(starts.F).max(1)) if self.data.best else [0] * 8
+        return starts[np.take(order, [0, len(starts) // 2])]
 
     def merge(self) -> float:
         """Bring better rows into the front, and tell the share of hypervolume gained; while nothing

@@ -15,8 +15,9 @@ from pymoo_psl.phases.ending import Complete, Fill, Settle, UseUp
 from pymoo_psl.phases.evolve import Evolve
 from pymoo_psl.phases.link import Link
 from pymoo_psl.phases.sample import Sample
-from pymoo_psl.phases.solve import Mend, Review, SolveCorners, SolveRound
+from pymoo_psl.phases.solve import FollowTails, Mend, Review, SolveCorners, SolveRound
 from pymoo_psl.phases.state import Stage, State
+from pymoo_psl.phases.zoom import Zoom
 from pymoo_psl.plans.training import Outcome, Training
 
 # Without a budget, a run stops on evidence, and at the latest after this many rows.
@@ -31,12 +32,11 @@ def next_phases(state: State, budget: Budget) -> list[Phase]:
     """The opening, one round, or the ending."""
     if state.stage is Stage.NEW:
         return [Sample()]
-    if state.stage is Stage.SAMPLED:
-        return [Evolve(), Calibrate()]
-    if state.stage is Stage.SEARCHING and (size := state.next_round(budget)) is not None:
-        mending = Mend(MENDING_PUSHES[: 1 + (state.domain.n_obj == 2)])
-        return [SolveRound(size), Link(), Review(), SolveCorners(), mending, Evolve(), Calibrate()]
-    if state.stage is Stage.SEARCHING and not budget.may_stop:
+    if state.stage is Stage.SOLVED:
+        return [Mend(MENDING_PUSHES[: 1 + (state.domain.n_obj == 2)]), Evolve(), Calibrate()]
+    if state.stage is Stage.EVOLVED and (size := state.next_round(budget)) is not None:
+        return [SolveRound(size), Link(), Review(), SolveCorners(), FollowTails(), Zoom()]
+    if state.stage is Stage.EVOLVED and not budget.may_stop:
         return [Evolve(to_the_end=True), Calibrate()]
     if state.stage is not Stage.DONE:
         return [Settle(), Link(), Fill(), Complete(), Link(), UseUp()]
@@ -61,7 +61,7 @@ class DefaultTraining(Training):
         super().resume()
         self.last_row = self.state.rows + DEFAULT_ROWS
         self.state.schedule.extend()
-        self.state.stage = Stage.SAMPLED if len(self.state.population) else Stage.NEW
+        self.state.stage = Stage.SOLVED if len(self.state.population) else Stage.NEW
 
     @property
     def progress(self) -> float:

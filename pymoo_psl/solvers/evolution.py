@@ -44,7 +44,7 @@ def survivors(points: Points, size: int, data: Data) -> Points:
     rows = np.flatnonzero(feasible)
     if len(rows) > 1:
         rows = rows[_by_rank_and_crowding(data.scale.tilted(points.F[rows]), size)]
-    if len(rows) < size and len(others := np.flatnonzero(~feasible & points.evaluated)):
+    if len(rows) < size and len(others := np.flatnonzero(~feasible & ~points.failed)):
         rows = np.concatenate([rows, others[np.argsort(data.violation(points[others]))]])
     return points[rows[:size]]
 

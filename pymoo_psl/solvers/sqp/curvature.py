@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.solvers.sqp.programme import solved
 
 # Up to this many variables a full matrix is quicker than the recursion over stored steps.
 MOST_DENSE_VARIABLES = 48
@@ -25,6 +26,25 @@ class DenseCurvature:
         """Each of the vectors ``A[i]`` (p, n) times the inverse Hessian of ``rows[i]``."""
         return A @ self.H[rows]
 
+    def reduced(
+        self, rows: Indices, A: Floats, held: Mask, steps: Floats
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """See `programme.Reduced`. The Hessian's block for the free variables has the inverse
+        ``H - H[:, held] @ inv(H[held, held]) @ H[held]``."""
+        H, free = self.H[rows], ~held[:, None]
+        moves = (A * free) @ H
+        # Variables that have always been held are not coupled to the rest.
+        if not len(at := np.flatnonzero((held[:, :, None] & free & (H != 0)).any((1, 2)))):
+            return moves * free, steps, None
+        forces, H, pinned = np.zeros((len(A), A.shape[1] + 1, A.shape[2])), H[at], held[at, None]
+        block = np.where(pinned & pinned.mT, H, np.eye(H.shape[1]))
+        wanted = np.concatenate([steps[at, None], -moves[at] * pinned], axis=1)
+        forces[at] = solved(block, wanted.mT).mT
+        shifts, steps = forces[at] @ H, steps.copy()
+        steps[at] += shifts[:, 0] * ~held[at]
+        moves[at] += shifts[:, 1:]
+        return moves * free, steps, forces
+
     def update(self, rows: Indices, s: Floats, y: Floats, growth: Floats) -> None:
         """Scale by `growth`, then learn that the step `s` changed the gradient by `y`."""
         H = self.H[rows] * growth[:, None, None]
@@ -35,7 +55,7 @@ class DenseCurvature:
         limits = self.limits[rows]
         if len(at := np.flatnonzero(np.einsum("kii->ki", H).max(1) > limits)):
             # Adding a little curvature in every direction shrinks only the longest ones.
-            H[at] = np.linalg.solve(np.eye(H.shape[1]) + 2 * H[at] / limits[at, None, None], H[at])
+            H[at] = solved(np.eye(H.shape[1]) + 2 * H[at] / limits[at, None, None], H[at])
         self.H[rows] = H
 
 
@@ -62,6 +82,12 @@ class LimitedCurvature:
         for s, y, along in undone[::-1]:
             A += (along - A @ y[:, :, None]) * s[:, None]
         return A
+
+    def reduced(
+        self, rows: Indices, A: Floats, held: Mask, steps: Floats
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """See `programme.Reduced`. Any coupling of held variables to free ones is left out."""
+        return self.times(rows, A * ~held[:, None]) * ~held[:, None], steps, None
 
     def update(self, rows: Indices, s: Floats, y: Floats, growth: Floats) -> None:
         k, sy = len(self.sizes), np.einsum("kn,kn->k", s, y)

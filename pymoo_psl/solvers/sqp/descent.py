@@ -29,6 +29,9 @@ LEAST_COSINE = 1e-3
 DOUBT = 0.003
 # Steps that only regain feasibility, at the end. They reuse the last gradients.
 RESTORING_STEPS = 2
+# The distance, in box widths, that steps keep from every inequality. Where infeasible rows are not
+# simulated, it must leave room for difference probes.
+CLEARANCE, PROBING_CLEARANCE = 1e-9, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,9 @@ class SQP(Solver):
         self.informed = np.zeros(k, dtype=bool)  # whether any curvature has been measured
         self.trusted = np.zeros(k, dtype=bool)
         self.multipliers = np.empty((k, 0))
+        #: The rows that have a point to step from, and those whose objectives there are guesses.
+        self.alive, self.unsimulated = np.zeros((2, k), dtype=bool)
+        self.clearance = CLEARANCE
         self.trial: _Trial | None = None
 
     def wind_up(self) -> None:
@@ -79,7 +85,10 @@ class SQP(Solver):
         V, J = reply.Y.copy(), reply.jacobian
         V[:, :m] = self.scale.tilted(V[:, :m])
         V[:, m:] += self.goals.margins[rows]
-        evaluated = ~np.isnan(V[:, 0])
+        simulated, evaluated = ~np.isnan(V[:, 0]), ~np.isnan(V[:, -1])
+        if len(at := np.flatnonzero(evaluated & ~simulated)):
+            here, self.clearance = self.here[rows[at]], PROBING_CLEARANCE
+            V[at, :m] = here.V[:, :m] + np.einsum("kmn,kn->km", here.J[:, :m], Z[at] - here.Z)
         V[~evaluated] = 0
         level = np.where(evaluated, self.goals.level(rows, V[:, :m]), np.inf)
         if J is None:
@@ -87,8 +96,9 @@ class SQP(Solver):
         else:
             self.n_steps[rows] += 1
             J[:, :m] = (self.scale.tilt.T / self.scale.range) @ J[:, :m]
-            if (unknown := np.isnan(J)).any():
+            if (unknown := ~(np.abs(J) < 1e150)).any():
                 J = np.where(unknown, self.here.J[rows], J)
+            J[:, :, self.domain.space.discrete] = 0
         if self.trial is None:
             self.here, accepted = Tangents(Z.copy(), V, J), evaluated
         else:
@@ -96,13 +106,22 @@ class SQP(Solver):
             new, has_gradients = Tangents(Z, V, J), reply.jacobian is not None
             accepted = self._judge(self.trial, new, level, has_gradients)
         self._remember(Points(Z, reply.Y, m), level + self._lacks_margin(rows, V), accepted)
+        self.unsimulated[rows[accepted]] = ~simulated[accepted]
         if self.trial is None:
-            self.moving = rows[evaluated]
-        if self.steps_left <= RESTORING_STEPS:
-            rows = self.moving
-            self.moving = rows[self._lacks_margin(rows, self.here.V[rows]) & (self.steps_left > 0)]
+            self.moving, self.alive = rows[evaluated], evaluated
+        if self.steps_left > RESTORING_STEPS and len(self.moving):
+            self._propose()
+            if len(self.moving):
+                return
+            self.steps_left = RESTORING_STEPS
+        rows = np.flatnonzero(self.alive)
+        self.moving = rows[self._lacks_margin(rows, self.here.V[rows]) & (self.steps_left > 0)]
         if len(self.moving):
             self._propose()
+
+    @property
+    def _restoring(self) -> Mask:
+        return self.unsimulated[self.moving] | (self.steps_left <= RESTORING_STEPS)
 
     def _lacks_margin(self, rows: Indices, V: Floats) -> Mask:
         return np.asarray((V[:, self.domain.n_obj :] > 0.5 * self.goals.margins[rows]).any(1))
@@ -127,6 +146,11 @@ class SQP(Solver):
         # the Lagrangian is not misled.
         excused = (dot(prices, change) < 0) & (fall > -2 * trial.share * step.promise[at])
         accepted = (fall > 0) | excused
+        if (restoring := self._restoring).any():
+            accepted[restoring] = ((dot(step.penalties[at], violation) < 0) & (level < np.inf))[
+                restoring
+            ]
+            fall[restoring] = accepted[restoring]
         radius = np.where(fall > 0, np.maximum(self.radius[rows], 3 * length), length)
         self.radius[rows] = np.where(accepted, radius, 0.25 * length)
         self.reach[rows] = np.clip(np.abs(change[:, :m]).max(1), 1e-5, 0.05)
@@ -179,9 +203,10 @@ class SQP(Solver):
             self.beside[rows],
             planes,
             domain,
-            lambda at, vectors: self.curvature.times(rows[at], vectors),
+            lambda at, *arguments: self.curvature.reduced(rows[at], *arguments),
             self.multipliers[rows],
-            restoring=self.steps_left <= RESTORING_STEPS,
+            self._restoring,
+            self.clearance,
         )
         self.multipliers[rows] = step.multipliers
 
@@ -189,13 +214,14 @@ class SQP(Solver):
         if (clip := self.goals.scalarization.clip) is not None:
             longest = np.minimum(longest, clip * length / np.sqrt(dot(step.d, step.d)).clip(1e-300))
         share = np.minimum(longest / length.clip(1e-300), 1)
+        share[self._restoring & (length < 1e-3)] = 1
         tolerance = self.job.tolerance[rows] * np.where(self.trusted[rows], 1, DOUBT)
         settled = (step.gain < tolerance) & (step.promise < self.job.slack)
         settled &= ~self._lacks_margin(rows, here.V)
-        settled |= ~(share * length > 1e-13) | (
+        settled |= ~(share * length > 1e-15) | (
             (share < 0.01) & (share * step.gain < 0.01 * tolerance)
         )
-        self.settled[rows[settled]] = True
+        self.settled[rows[settled & np.isfinite(length)]] = True
 
         at = np.flatnonzero(~settled)
         Z, d, share = here.Z[at], step.d[at], share[at]

@@ -1,4 +1,4 @@
-"""The quadratic programme of one descent step, for a whole batch at once.
+"""The quadratic programme of one step, for a whole batch at once.
 
 minimise  t + d' B d / 2   subject to   c_i + A_i d <= t   for the first `n_planes` rows,
                                         c_j + A_j d <= 0   for the others,
@@ -15,9 +15,14 @@ from pymoo_psl.arrays import Floats, Indices, Mask
 RIDGE = 1e-12
 # Passes over the set of variables held at a bound. Only the first few may let one go, so that
 # the passes cannot cycle.
-PASSES, RELEASING_PASSES = 6, 3
+PASSES, RELEASING_PASSES = 8, 5
 # Beyond this many, only the constraints nearest to being violated take part.
 MOST_CONSTRAINTS = 64
+
+# (batch rows, vectors (k, p, n), held variables (k, n), their steps (k, n)) -> three arrays.
+# With ``H`` the inverse of ``B`` on the free variables: each vector times ``H``; the step that
+# minimises ``d' B d`` given the held steps; and ``B d`` for each of those, the last one first.
+Reduced = Callable[[Indices, Floats, Mask, Floats], tuple[Floats, Floats, Floats | None]]
 
 
 def solve_step(
@@ -26,7 +31,7 @@ def solve_step(
     n_planes: int,
     low: Floats,
     high: Floats,
-    inverse_B: Callable[[Indices, Floats], Floats],
+    reduced: Reduced,
     guess: Floats,
 ) -> tuple[Floats, Floats, Mask]:
     """The step (k, n), the multipliers (k, p), and which variables are held at a bound.
@@ -38,7 +43,7 @@ def solve_step(
         nearest = np.argsort(-urgency, axis=1, kind="stable")[:, : n_planes + MOST_CONSTRAINTS]
         taken, multipliers = (np.arange(len(c))[:, None], nearest), np.zeros_like(c)
         step, multipliers[taken], held = solve_step(
-            A[taken], c[taken], n_planes, low, high, inverse_B, guess[taken]
+            A[taken], c[taken], n_planes, low, high, reduced, guess[taken]
         )
         return step, multipliers, held
     pull = np.einsum("kp,kpn->kn", guess, A)
@@ -47,16 +52,16 @@ def solve_step(
     rows: Indices = np.arange(len(A))
     hold, d, active = held, step, guess > 0
     for done in range(PASSES):
-        free = ~hold[:, None]
-        A_free, d = A * free, d * hold
-        moves = inverse_B(rows, A_free) * free
-        Q = moves @ A_free.transpose(0, 2, 1)
+        moves, d, forces = reduced(rows, A, hold, d * hold)
+        Q = moves @ A.transpose(0, 2, 1)
         mu = _dual(Q, c + np.einsum("kpn,kn->kp", A, d), n_planes, active)
         wanted = d - np.einsum("kp,kpn->kn", mu, moves)
         d = np.minimum(np.maximum(wanted, low), high)
         change = d != wanted
         if done < RELEASING_PASSES:
             pull = np.einsum("kp,kpn->kn", mu, A)
+            if forces is not None:
+                pull += forces[:, 0] - np.einsum("kp,kpn->kn", mu, forces[:, 1:])
             change |= hold & np.where(d == low, pull < 0, pull > 0)
         step[rows], multipliers[rows], held[rows] = d, mu, hold
         again = np.flatnonzero(change.any(1))
@@ -66,6 +71,14 @@ def solve_step(
         rows = rows[again]
         A, c, d, low, high = (part[again] for part in (A, c, d, low, high))
     return step, multipliers, held
+
+
+def solved(systems: Floats, right: Floats) -> Floats:
+    """`np.linalg.solve`, except that one singular system does not spoil the others."""
+    try:
+        return np.linalg.solve(systems, right)
+    except np.linalg.LinAlgError:
+        return np.linalg.pinv(np.nan_to_num(systems, posinf=0, neginf=0)) @ right
 
 
 def _dual(Q: Floats, c: Floats, n_planes: int, active: Mask) -> Floats:
@@ -86,13 +99,13 @@ def _dual(Q: Floats, c: Floats, n_planes: int, active: Mask) -> Floats:
     solution, rows, identity = np.zeros((k, p + 1)), np.arange(k), np.eye(p + 1)
     for _ in range(2 * p + 2):
         reduced = np.where(used[:, :, None] & used[:, None], system, identity)
-        x = np.linalg.solve(reduced, (right * used)[:, :, None])[:, :, 0]
+        x = solved(reduced, (right * used)[:, :, None])[:, :, 0]
         solution[rows] = x
         violated = right - np.einsum("kij,kj->ki", system, x)
         # Dropping a negative multiplier comes before adding a violated row.
         fault = np.where(used, -1e30 * x, violated)[:, :p]
         worst = fault.argmax(1)
-        again = np.flatnonzero(fault[np.arange(len(rows)), worst] > 1e-12)
+        again = np.flatnonzero(fault[np.arange(len(rows)), worst] > 1e-14)
         if not len(again):
             break
         rows, system, right, used = rows[again], system[again], right[again], used[again]

@@ -1,6 +1,5 @@
 """One step of sequential quadratic programming: from linearised outputs to a proposal."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +7,8 @@ import numpy as np
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.exchange import Domain
 from pymoo_psl.solvers.goals import ABSENT
-from pymoo_psl.solvers.sqp.programme import solve_step
+from pymoo_psl.solvers.sqp.programme import Reduced, solve_step
 
-# The distance, in box widths, that steps keep from every inequality.
-CLEARANCE = 1e-9
 # The merit charges a violation at twice its multiplier, and at least this much per box width.
 LEAST_PENALTY = 0.1
 # A multiplier this large means that the linearised constraints contradict each other.
@@ -63,15 +60,17 @@ def solve(
     beside: Tangents,
     planes: tuple[Floats, Floats],
     domain: Domain,
-    inverse_B: Callable[[Indices, Floats], Floats],
+    reduced: Reduced,
     guess: Floats,
-    restoring: bool,
+    restoring: Mask,
+    clearance: float,
 ) -> Step:
     """The step from `here`, for a loss modelled by `planes` (heights at most zero, and slopes).
 
     The objectives' tangents at a second point `beside` bound the model too. If a kink such as
     ``max(stress1, stress2)`` lies between the two, the step follows it instead of zigzagging.
-    With `restoring`, it ignores the loss and only regains feasibility.
+    Rows that are `restoring` ignore the loss and only regain feasibility. The step keeps a
+    `clearance`, in box widths, from every inequality.
     """
     m, (heights, slopes) = domain.n_obj, planes
     apart = here.Z - beside.Z
@@ -83,17 +82,18 @@ def solve(
     kinked = (turn > LEAST_TURN * distance * np.abs(A_here).max(2)) & (distance > 0)
     C, gradients = here.V[:, m:], here.J[:, m:]
     norms = np.sqrt(np.einsum("kqn,kqn->kq", gradients, gradients)).clip(1e-150)
-    if restoring:
-        A_here, A_beside, C = 0 * A_here, 0 * A_beside, C + OVERSHOOT * np.maximum(C, 0)
+    if restoring.any():
+        A_here[restoring] = A_beside[restoring] = 0
+        C = C + OVERSHOOT * np.maximum(C, 0) * restoring[:, None]
     A = [A_here, A_beside, gradients / norms[..., None]]
     c = [
         heights,
         np.where(kinked, heights - drop, ABSENT),
-        (C / norms + CLEARANCE * np.isinf(domain.room)).clip(ABSENT, 1e3),
+        (C / norms + clearance * np.isinf(domain.room)).clip(ABSENT, 1e3),
     ]
     rows, offsets, p = np.concatenate(A, axis=1), np.concatenate(c, axis=1), heights.shape[1]
     d, mu, held = solve_step(
-        rows, offsets, 2 * p, domain.lower - here.Z, domain.upper - here.Z, inverse_B, guess
+        rows, offsets, 2 * p, domain.lower - here.Z, domain.upper - here.Z, reduced, guess
     )
 
     consistent = mu.max(1) < MOST_MULTIPLIER
