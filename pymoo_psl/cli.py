@@ -2,13 +2,22 @@
 
 import argparse
 import importlib.util
+import io
+import os
+import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-INTERRUPTED = 130
+# A process that a signal ends has this status plus the signal's number.
+SIGNALLED = 128
+
+
+class _Ended(BaseException):
+    """A signal, whose number is the argument. The problem's `except Exception` lets it through."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -52,11 +61,16 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return options.command(options)
     except KeyboardInterrupt:
         _say("interrupted")
-        return INTERRUPTED
+        return SIGNALLED + signal.SIGINT
+    except _Ended as ended:
+        _say(f"ended by {signal.Signals(ended.args[0]).name}")
+        return SIGNALLED + ended.args[0]
     except Exception as error:  # the user's own problem may raise anything
         ours = isinstance(error, ValueError | OSError | ImportError)
         _say(f"error: {error}" if ours else f"error: {type(error).__name__}: {error}")
@@ -97,12 +111,69 @@ def _problem(text: str) -> Any:
     return problem
 
 
+def _check_folder(path: Path) -> None:
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"Cannot write {path}. Name a file in a folder that exists.")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise ValueError(f"Cannot write {path}: permission denied. Name another file.")
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _check_outputs(out: Path, picture: Path | None) -> None:
+    """Before the run, not after it."""
+    from pymoo_psl import ParetoSet
+
+    _check_folder(out)
+    for path in filter(_has_content, (out, _beside(out))):
+        try:
+            ParetoSet.load(path)
+        except ValueError:
+            raise ValueError(
+                f"{path} exists and is not a saved set, so it is left alone. Name another --out."
+            ) from None
+    if picture is not None:
+        from matplotlib.backend_bases import FigureCanvasBase
+
+        _check_folder(picture)
+        known = picture.suffix[1:].lower() in FigureCanvasBase.get_supported_filetypes()
+        if not known or picture.resolve() == out.resolve():
+            raise ValueError(f"Cannot draw {picture}. Name a .png, .svg or .pdf file of its own.")
+
+
+def _beside(out: Path) -> Path:
+    """Where an unfinished set goes if `out` holds a set already."""
+    return out.with_name(f"{out.stem}.unfinished{out.suffix}")
+
+
+@contextmanager
+def _ending_on_signals() -> Iterator[None]:
+    """Let a scheduler's signal and a closed terminal end the run as Ctrl-C does."""
+    from pymoo_psl.algorithm.interrupts import ENDING_SIGNALS
+
+    def end(number: int, frame: object) -> None:
+        if os.getpid() != own:  # a pool's worker, which has inherited this handler
+            os._exit(SIGNALLED + number)
+        raise _Ended(number)
+
+    own = os.getpid()
+    fatal = [number for number in ENDING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, end)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def _run(options: argparse.Namespace) -> int:
     from pymoo_psl import FrontWarning, PSLAlgorithm
+    from pymoo_psl.algorithm.interrupts import uninterrupted
 
-    for path in filter(None, (options.out, options.plot)):  # before the run, not after it
-        if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"Cannot write {path}. Name a file in a folder that exists.")
+    _check_outputs(options.out, options.plot)
     budgets = {"n_eval": options.n_eval, "time": options.time}
     termination = next(((kind, n) for kind, n in budgets.items() if n is not None), None)
     algorithm = PSLAlgorithm(options.scalarization).setup(
@@ -111,22 +182,26 @@ def _run(options: argparse.Namespace) -> int:
         seed=options.seed,
         verbose=options.verbose,
     )
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, _ending_on_signals():
         warnings.simplefilter("always", FrontWarning)
         try:
             pareto_set = algorithm.run().pareto_set
         except BaseException:
-            if (so_far := algorithm.pareto_set) is not None:
-                so_far.save(options.out)
-                print(f"Saved the unfinished set to {options.out}")
+            path = _beside(options.out) if _has_content(options.out) else options.out
+            with uninterrupted():
+                if (so_far := algorithm.pareto_set) is not None:
+                    so_far.save(path)
+                    print(f"Saved the unfinished set to {path}")
             raise
+        if pareto_set is not None:
+            with uninterrupted():
+                pareto_set.save(options.out)
     if pareto_set is None:
         raise ValueError(str(caught[-1].message))
-    pareto_set.save(options.out)
-    print(pareto_set.report())
+    print(report := pareto_set.report())
     print(f"Saved the set to {options.out}")
     for warning in caught:
-        if warning.category is not FrontWarning:  # the report has those
+        if str(warning.message) not in report.warnings:
             _say(f"warning: {warning.message}")
     if options.plot:
         from pymoo_psl import plot
@@ -139,6 +214,8 @@ def _run(options: argparse.Namespace) -> int:
 def _compare(options: argparse.Namespace) -> int:
     from pymoo_psl import compare
 
+    if options.out:
+        options.out.mkdir(parents=True, exist_ok=True)  # fail before the runs, not after them
     problems = {text: _problem(text) for text in options.problems}
     comparison = compare(problems, options.algorithms, ("n_eval", options.n_eval), options.seeds)
     print(comparison.to_text())
@@ -150,8 +227,8 @@ def _compare(options: argparse.Namespace) -> int:
 def _explore(options: argparse.Namespace) -> int:
     from pymoo_psl import ParetoSet, explore
 
-    if options.out.resolve() == options.set.resolve():
-        raise ValueError(f"--out would overwrite the set {options.set}. Name an .html file.")
+    if _has_content(options.out) and options.out.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"--out would overwrite {options.out}. Name an .html file.")
     explore(ParetoSet.load(options.set)).save(options.out)
     print(f"Saved the page to {options.out}")
     return 0

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from pymoo.util.display.column import Column
 from pymoo.util.display.output import Output
 from tqdm import tqdm
@@ -18,10 +19,11 @@ class PSLOutput(Output):
 
     def update(self, algorithm: Any) -> None:
         super().update(algorithm)
-        n_best, violation = algorithm.driver.standing()
+        data = algorithm.driver.training.standing()
+        violation = np.maximum(data.closest.C, 0).sum(1)
         self.phase.set(algorithm.driver.activity)
-        self.n_nds.set(n_best)
-        self.cv_min.set(violation)
+        self.n_nds.set(len(data.best))
+        self.cv_min.set(0.0 if len(data.best) else next(iter(violation), None))
 
 
 class ProgressBar:

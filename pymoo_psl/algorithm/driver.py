@@ -1,59 +1,41 @@
-"""One run: a training and the evaluator that serves it."""
+"""One run: a training, and the way of its requests to the problem or the caller and back."""
 
-import signal
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
+from math import inf
 
 import numpy as np
+from pymoo.core.individual import Individual
 from pymoo.core.population import Population
 from pymoo.core.problem import Problem
 
+from pymoo_psl.algorithm.caller import Caller
+from pymoo_psl.algorithm.interrupts import uninterrupted
 from pymoo_psl.algorithm.settings import Settings
-from pymoo_psl.arrays import Floats
+from pymoo_psl.arrays import Array, Floats, Indices, Mask
 from pymoo_psl.core.budget import Budget
-from pymoo_psl.core.dominance import learning_curve
-from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.exchange import Request
+from pymoo_psl.core.space import Space
 from pymoo_psl.core.task import Task
-from pymoo_psl.evaluation.evaluator import Evaluator, as_numpy
-from pymoo_psl.evaluation.outputs import constraint_names, unstacked
+from pymoo_psl.evaluation.answers import Answer
+from pymoo_psl.evaluation.batch import Batch
+from pymoo_psl.evaluation.evaluator import Evaluator
+from pymoo_psl.evaluation.memory import Memory
+from pymoo_psl.evaluation.rows import Rows
 from pymoo_psl.evaluation.variables import check_kind
-from pymoo_psl.model.layers import Layer
-from pymoo_psl.model.network import Network
-from pymoo_psl.model.spread import even_rows
 from pymoo_psl.neural.model_recipe import ModelRecipe
 from pymoo_psl.neural.recipe import Recipe
-from pymoo_psl.pareto_set import FrontWarning, ParetoSet
-from pymoo_psl.pareto_set.report import Run, warnings_about
-from pymoo_psl.pareto_set.solutions import evaluated_population
 from pymoo_psl.plans.default import DefaultTraining
 from pymoo_psl.plans.training import Training
 from pymoo_psl.scalarizations import as_scalarization
 
-# How far, as a share of its range, an objective may pass a given ideal value, which may be rounded.
-IDEAL_TOLERANCE = 0.01
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Hold Ctrl-C back until the state is whole again."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    held = []
-    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if held:
-            handler(*held[0])
+# Training has nothing new to try if so many requests in a row hold only rows that are known.
+MOST_IDLE_REQUESTS = 300
 
 
 class Driver:
+    """Training gives a *request*, its *answer* gives batches, and a generation takes rows of the
+    current *batch*. `plan` goes on until such rows are waiting."""
+
     def __init__(
         self, problem: Problem, settings: Settings, recipe: Recipe | None, rng: np.random.Generator
     ) -> None:
@@ -61,20 +43,35 @@ class Driver:
         self.problem, self.recipe, self.rng = problem, recipe, rng
         self.names, self.device = settings.names(problem), settings.torch_device(problem)
         limits, seed = settings.limits(self.names), int(rng.integers(2**63))
-        self.evaluator = Evaluator(problem, settings.gradients, limits, self.device, seed)
+        self.evaluator = Evaluator(
+            problem, settings.gradients, limits, self.device, seed, logarithms=recipe is None
+        )
         scalarization = as_scalarization(settings.scalarization)
         scalarization.check(problem.n_obj)
         starts = self.evaluator.space.to_unit(settings.starts(problem, rng))
         ideal, nadir = settings.scales(problem.n_obj)
         self.task = Task(
-            self.evaluator.domain, scalarization, starts, ideal, nadir, zooms=recipe is None
+            self.evaluator.domain,
+            scalarization,
+            starts,
+            ideal,
+            nadir,
+            settings.batch_size,
+            zooms=recipe is None,
         )
         self.training: Training = DefaultTraining(self.task, rng)
-        self.started = False
+        self.caller, self.memory = Caller(self.evaluator.simulator), Memory()
+        #: Whether a row that is asked for again is answered from memory.
+        self.recalls = self.evaluator.space.has_discrete
+        self.started, self.activity = False, ""
         self.request: Request | None = None
-        self.activity = ""
-        #: The last batch without its probes: unit variables and outputs.
-        self.batch: tuple[Floats, Floats] | None = None
+        self.answer: Answer | None = None
+        self.batch: Batch | None = None
+        #: Whether rows that were given out after the batch's last have come back before it.
+        self.overtaken = False
+        self.spare_rng = np.random.default_rng([seed, 1])
+        #: The last generation: its space, unit variables and outputs.
+        self.last: tuple[Space, Array, Floats] | None = None
 
     def start(self) -> None:
         """Choose the kind of training, which may take two evaluations."""
@@ -88,134 +85,166 @@ class Driver:
             self.training = StochasticTraining(self.task, self.rng, recipe, device)
         self.started = True
 
-    def has_plan(self, budget: Budget) -> bool:
-        """Whether a batch is waiting that the budget still affords."""
-        price = self.evaluator.conditions.price
-        return self.request is not None and price(self.request) <= budget.rows
+    @property
+    def n_spent(self) -> int:
+        """The rows that the budget has paid for, back or not."""
+        return self.evaluator.n_eval + len(self.caller.held)
+
+    # From training to the next batch
 
     def plan(self, budget: Budget) -> None:
-        self.request = self.training.ask(budget, self.evaluator.conditions)
-        self.evaluator.space = self.training.space
+        """Go on until a batch is waiting that the budget affords, or training has finished."""
+        batch = self.batch
+        # An estimate from the time that is left does not call off a batch that is under way.
+        if batch and len(batch.open) > budget.rows and not (budget.timed and batch.n_filled):
+            self.abandon()
+        if self.batch is None and self.answer is not None:
+            self._next_batch()
+        for idle in range(2 * MOST_IDLE_REQUESTS):
+            if self.batch is not None or self.training.finished:
+                return
+            left = budget if idle < MOST_IDLE_REQUESTS else replace(budget, rows=0)
+            self.request = self.training.ask(left, self.evaluator.conditions)
+            self.evaluator.space = self.training.space
+            if self.request is not None:
+                whole = self.task.batch_size is None and not self.recalls
+                self.answer = self.evaluator.answer(self.request, on_tensors=whole)
+                self._next_batch()
 
-    def tell(self, reply: Reply) -> None:
+    def _next_batch(self) -> None:
+        """The answer's next batch with rows to evaluate, or else its reply to training."""
+        assert self.answer is not None
+        while (batch := self.answer.ask(self.evaluator)) is not None:
+            if not self._prepared(batch).complete:
+                self.batch, self.overtaken = batch, False
+                return
+            self.answer.tell(self.evaluator, batch)
         assert self.request is not None
-        if len(reply.Y):
-            self.batch = self.request.Z, reply.Y
-        self.activity, self.request = self.training.activity, None
+        reply, self.answer = self.answer.reply, None
+        if len(reply.Y) and self.task.batch_size is None:
+            self.last = self.evaluator.space, reply.rows(self.request), reply.Y
         self.training.tell(reply)
 
-    def population(self, Z: Floats, Y: Floats) -> Population:
-        problem = self.problem
-        outputs = unstacked(Y, problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr)
-        return evaluated_population(self.evaluator.space.to_raw(as_numpy(Z)), *outputs)
+    def _prepared(self, batch: Batch) -> Batch:
+        if self.recalls and not (batch.repeat or self.evaluator.resamples):
+            self.memory.recall(batch)
+        return batch
 
-    def last_population(self) -> Population:
-        """The last batch, without probes and failed rows."""
-        if self.batch is None:
+    def _close_batch(self) -> None:
+        """Go on without the rows that have not come back."""
+        assert self.answer is not None
+        assert self.batch is not None
+        batch, self.batch = self.batch, None
+        self.answer.tell(self.evaluator, batch)
+        self._next_batch()
+
+    def abandon(self) -> None:
+        """Drop the request. Training takes in the rows that have been evaluated for it."""
+        batch, self.batch, self.answer = self.batch, None, None
+        if batch is not None and (filled := batch.filled()) is not None:
+            self.add_known(*filled)
+
+    def add_known(self, rows: Rows, new: Mask | None = None) -> None:
+        """Rows that no request is waiting for."""
+        rows, space = rows if new is None else rows[new], self.evaluator.space
+        if len(rows):
+            inside = self.evaluator.within_bounds(rows.X)[:, None]
+            X = np.where(inside, np.clip(rows.X, space.xl, space.xu), rows.X)
+            self.memory.add(rows, np.where(inside, space.to_raw(space.to_unit(X)), X))
+            self.training.add_known(X, self.evaluator.take_in(rows)[0])
+
+    # A generation
+
+    def evaluate(self) -> None:
+        """Call the problem, on as many rows of the request as a generation may have."""
+        self.activity, room = self.training.activity, self.task.batch_size or inf
+        while (batch := self.batch) is not None and room:
+            indices = batch.open[: int(min(room, len(batch.open)))]
+            rows = self.evaluator.run(batch, indices) if len(indices) else None
+            with uninterrupted():
+                batch.send(indices)
+                room -= len(indices)
+                if rows is not None:
+                    self._fill(batch, indices, rows)
+                if not len(batch.open):
+                    self._close_batch()
+
+    def _fill(self, batch: Batch, indices: Indices, rows: Rows) -> None:
+        batch.fill(indices, rows)
+        if rows.pullback is not None:
+            return
+        space, moved = self.evaluator.space, False
+        if rows.X is not batch.X:
+            moved = bool((batch.X[indices] != rows.X).any())
+        if moved or batch.repaired:
+            self.memory.add(rows, space.to_raw(space.to_unit(rows.X)), batch.X[indices])
+        elif self.recalls:
+            self.memory.add(rows)
+        elif rows.extras:
+            self.memory.add(rows[indices < batch.n_solutions])
+        if self.task.batch_size is not None or self.caller.held:
+            self.last = space, space.to_unit(rows.X), self.evaluator.judged(rows.values)[0]
+
+    # Ask and tell
+
+    def leave_to_caller(self) -> None:
+        self.evaluator.leave_to_caller()
+        if self.batch is not None and self.batch.route is not None:
+            self.abandon()
+
+    @property
+    def waiting(self) -> bool:
+        """Whether the caller holds all that the batch still needs."""
+        return self.batch is not None and not len(self.batch.open)
+
+    def ask(self, budget: Budget) -> Population:
+        """The next rows for the caller, who may still hold earlier ones."""
+        batch = self._spare_rows(budget) if self.waiting else self.batch
+        while batch is None and self.waiting and budget.affords(1):
+            self._close_batch()
+            self.plan(budget)
+            batch = None if self.waiting else self.batch
+        if batch is None:
             return Population.empty()
-        Z, Y = self.batch
-        evaluated = ~np.isnan(Y[:, 0])
-        return self.population(as_numpy(Z)[evaluated], Y[evaluated])
+        self.activity, indices = self.training.activity, batch.open[: self.task.batch_size]
+        batch.send(indices)
+        return self.caller.hand_out(batch, indices)
 
-    def standing(self) -> tuple[int, float | None]:
-        """How many non-dominated solutions there are so far, and the least violation."""
-        data = self.training.standing()
-        violation = np.maximum(data.closest.C, 0).sum(1)
-        return len(data.best), 0.0 if len(data.best) else next(iter(violation), None)
-
-    def best_so_far(self, n: int) -> Population | None:
-        """Up to `n` evenly spread, non-dominated solutions, or else the least infeasible one."""
-        data = self.training.standing()
-        best = data.best[even_rows(data.scale(data.best.F), n)] or data.closest
-        return self.population(self.training.solutions(best.Z), best.Y) if len(best) else None
-
-    def pareto_set(self) -> ParetoSet | None:
-        """The set so far, or None while no solution is feasible."""
-        outcome, evaluator, problem = self.training.outcome(), self.evaluator, self.problem
-        front, space = outcome.front, evaluator.space
-        if not len(front.nodes):
+    def _spare_rows(self, budget: Budget) -> Batch | None:
+        """A descent would lose its step with the late rows, so idle workers get variations of the
+        best solutions, until one of those is back sooner."""
+        assert self.batch is not None
+        assert self.request is not None
+        request = self.request
+        needs_all = request.gradients or request.calibrate or self.training.activity == "link"
+        late = self.batch.n_needed - self.batch.n_filled
+        k = int(min(self.task.batch_size or late, budget.rows))
+        if self.overtaken or not needs_all or not k:
             return None
-        run = Run(
-            scalarization=type(self.task.scalarization).__name__,
-            gradient_route=evaluator.route,
-            rejected_routes=list(evaluator.rejected),
-            n_eval=evaluator.n_eval,
-            n_failed=evaluator.n_failed,
-            feasible_share=front.feasible_share,
-            recent_gain=float(outcome.recent_gain),
-            more_budget_helps=not outcome.complete,
-        )
-        nodes, links = front.table(outcome.data.scale)
-        F, G, H = unstacked(nodes.Y, problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr)
-        origin, width = space.widened(space.origin, space.xl), space.widened(space.width, 0)
-        layers, codes = outcome.layers, nodes.Z
-        if layers:
-            weight, bias, activation = layers[-1]
-            layers = (
-                *layers[:-1],
-                Layer(space.widened(weight, 0), space.widened(bias, 0), activation),
-            )
+        space, rng, best = self.evaluator.space, self.spare_rng, self.training.standing().best
+        if len(best):
+            Z = space.mutate(self.training.solutions(best.Z[rng.integers(len(best), size=k)]), rng)
         else:
-            codes = space.to_raw(codes)
-        network = Network(F.copy(), links, codes, layers, origin, width, space.xl, space.xu)
-        steps = [*self.training.state.history, (evaluator.n_eval, F)]
-        return ParetoSet(
-            network,
-            G,
-            H,
-            outcome.data.spread[problem.n_obj :][: problem.n_ieq_constr],
-            evaluator.limits,
-            evaluator.differences.step,
-            self.names,
-            run,
-            partial(learning_curve, steps, network.ideal, network.scale),
-            problem if evaluator.calls_problem else None,
-            evaluator.keywords,
-        )
+            Z = space.sample(k, rng)
+        batch = self._prepared(Batch(space.to_raw(Z), spare_for=self.batch))
+        return batch if len(batch.open) else None
 
-    def judge(self, pareto_set: ParetoSet | None) -> None:
-        """At the end of a run: raise if its settings were wrong, and warn about its front."""
-        evaluator = self.evaluator
-        if not self.training.standing().scaled:
-            raise ValueError(
-                f"All {evaluator.n_eval:,} evaluations failed: each had NaN, infinity or a marker "
-                "such as 1e12 in F, G or H. Check that `_evaluate` sets every output, for rows "
-                "between xl and xu."
-            )
-        if pareto_set is None:
-            messages = [self._why_infeasible()]
-        else:
-            self._check_sides(pareto_set.network)
-            messages = warnings_about(pareto_set.run, len(pareto_set.network.F))
-        for message in messages:
-            warnings.warn(message, FrontWarning, stacklevel=2)
+    def tell(self, infills: Population | Individual) -> None:
+        tickets, told = self.caller.match(infills, self.evaluator.space)
+        self.evaluator.n_eval += len(told)
+        for batch, indices, rows in self.caller.take_back(tickets, told):
+            if batch is self.batch:
+                self._fill(batch, indices, rows)
+            else:
+                self.overtaken |= batch.spare_for is self.batch
+                self.add_known(rows)
+        if self.batch is not None and self.batch.complete:
+            self._close_batch()
 
-    def _check_sides(self, network: Network) -> None:
-        best, ideal, nadir = network.ideal, self.task.ideal, self.task.nadir
-        self.task.scalarization.check(len(best), best)
-        wrong = "is on the wrong side of the front, whose best values are"
-        if ideal is not None and (best < ideal - IDEAL_TOLERANCE * network.scale).any():
-            raise ValueError(
-                f"The ideal point {ideal.tolist()} {wrong} {best.tolist()}. "
-                "Pass values no larger than those, or leave `ideal` out."
-            )
-        if nadir is not None and (nadir < best - IDEAL_TOLERANCE * network.scale).any():
-            raise ValueError(
-                f"The nadir point {nadir.tolist()} {wrong} {best.tolist()}. "
-                "Pass the front's worst values, or leave `nadir` out."
-            )
-
-    def _why_infeasible(self) -> str:
-        data, problem = self.training.standing(), self.problem
-        names = constraint_names(problem.n_ieq_constr, problem.n_eq_constr, self.evaluator.limits)
-        never_met = data.least_violation > 0
-        violations = data.least_violation if never_met.any() else data.closest.C[0]
-        listed = ", ".join(
-            f"{names[i]} (least violation {violations[i]:.4g})"
-            for i in np.flatnonzero(violations > 0)[:10]
-        )
-        cause = "Never met" if never_met.any() else "Not met together with the other constraints"
-        return (
-            f"No feasible solution was found, so res.X is None. {cause}: {listed}. Check these, "
-            "or pass return_least_infeasible=True to see the closest solution."
-        )
+    def wrap_up(self, budget: Budget) -> None:
+        """The run ends here, so no evaluated row may be left waiting for others."""
+        if self.waiting:
+            self._close_batch()
+            self.plan(replace(budget, rows=0))
+        elif self.batch is not None and self.batch.n_filled:
+            self.abandon()

@@ -2,25 +2,27 @@
 
 import copy
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
+from pymoo.constraints.adaptive import AdaptiveConstraintHandling
 from pymoo.core.algorithm import Algorithm
 from pymoo.core.evaluator import Evaluator
 from pymoo.core.population import Population
 from pymoo.core.problem import Problem
 from pymoo.core.result import Result
+from pymoo.core.termination import NoTermination
 
+from pymoo_psl.algorithm import results
 from pymoo_psl.algorithm.display import ProgressBar, PSLOutput
-from pymoo_psl.algorithm.driver import Driver, uninterrupted
+from pymoo_psl.algorithm.driver import Driver
+from pymoo_psl.algorithm.interrupts import uninterrupted
 from pymoo_psl.algorithm.settings import SETTING_NAMES, Settings, check_keywords
-from pymoo_psl.algorithm.termination import Limits, UntilConverged
+from pymoo_psl.algorithm.termination import Limits, UntilConverged, without_tolerances
 from pymoo_psl.core.budget import Budget
-from pymoo_psl.core.exchange import Reply, Request
-from pymoo_psl.evaluation.routes import value_keys
 from pymoo_psl.neural.paper_recipe import PaperRecipe
 from pymoo_psl.neural.recipe import Recipe
 from pymoo_psl.pareto_set import ParetoSet
@@ -48,10 +50,12 @@ class PSLAlgorithm(Algorithm):
             of the front within them is learned.
         device: Where a `TorchProblem` runs, such as "cuda".
         objective_names, variable_names: By default, the problem's attributes of these names.
+        batch_size: The most rows in a generation, difference probes included.
         **kwargs: pymoo's own, such as `callback` or `seed`.
     """
 
     archive: Any
+    termination: Any
     start_time: float
 
     def __init__(
@@ -66,12 +70,13 @@ class PSLAlgorithm(Algorithm):
         device: Any = None,
         objective_names: Sequence[str] | None = None,
         variable_names: Sequence[str] | None = None,
+        batch_size: int | None = None,
         **kwargs: Any,
     ) -> None:
         check_keywords(kwargs, (*SETTING_NAMES, *PYMOO_KEYWORDS))
         self.settings = Settings(
             scalarization, sampling, gradients, ideal, nadir, worst, device,
-            objective_names, variable_names,
+            objective_names, variable_names, batch_size,
         )  # fmt: skip
         self.recipe: Recipe | None = None
         self.progress = kwargs.pop("progress", False)
@@ -95,6 +100,12 @@ class PSLAlgorithm(Algorithm):
 
     def setup(self, problem: Problem, **kwargs: Any) -> "PSLAlgorithm":
         check_keywords(kwargs, (*SETTING_NAMES, *PYMOO_KEYWORDS))
+        if isinstance(self, AdaptiveConstraintHandling):
+            raise ValueError(
+                f"{type(self).__name__} relaxes constraints for a population's ranking, which "
+                "PSLAlgorithm does not use: it descends to the constraints themselves. Pass "
+                "PSLAlgorithm() without the wrapper."
+            )
         ours = {name: kwargs.pop(name) for name in SETTING_NAMES if name in kwargs}
         self.settings = replace(self.settings, **ours)
         self.progress = kwargs.pop("progress", self.progress)
@@ -111,7 +122,9 @@ class PSLAlgorithm(Algorithm):
         if problem.requires_kwargs:
             self.driver.evaluator.keywords = {"algorithm": self}
         Limits.of(self.termination).check(problem.n_obj, problem.n_var)
-        self.is_initialized, self._busy_seconds, self._views = False, 0.0, {}
+        self.is_initialized, self._views = False, {}
+        #: The generations that `ask` has begun and `tell` has not ended.
+        self._open_generations = 0
         if self.progress:
             self.display.progress = ProgressBar()
 
@@ -127,15 +140,27 @@ class PSLAlgorithm(Algorithm):
 
     # A generation
 
+    def _initialize(self) -> None:
+        super()._initialize()
+        self.is_initialized = True
+
+    def has_next(self) -> bool:
+        """False also once the caller of `ask` has been given all that the budget allows."""
+        if not super().has_next():
+            return False
+        return not (self.driver.caller.held and self.driver.waiting and self._spent)
+
     def next(self) -> None:
         """One generation, without the Population that would cost more than the step itself."""
         if type(self.evaluator) is not Evaluator or self.evaluator.callback is not None:
             return super().next()
         if not self.is_initialized:
             self._initialize()
-        if (request := self._plan()) is not None:
-            self._learn(lambda: self.driver.evaluator.serve(request))
-        self.is_initialized = True
+        self._plan()
+        with self._working():
+            self.driver.evaluate()
+            with uninterrupted():  # plan now, so that the last batch is known to be the last
+                self.driver.plan(self._budget(under_way=1))
         self._post_advance()
         if self.archive is not None:
             self.archive = self.archive.add(self.off)
@@ -143,60 +168,58 @@ class PSLAlgorithm(Algorithm):
             self.finalize()
         return None
 
-    def _infill(self) -> Population | None:
-        self.driver.evaluator.leave_to_caller()
-        if (request := self._plan()) is None:
-            return None
-        return Population.new(X=self.driver.evaluator.rows(request))
+    def _infill(self) -> Population:
+        self.driver.leave_to_caller()
+        self._plan()
+        with self._working(), uninterrupted():
+            infills = self.driver.ask(self._budget())
+            self._open_generations += bool(len(infills))
+        return infills
 
-    def _advance(self, infills: Population | None = None, **kwargs: Any) -> None:
-        if (request := self.driver.request) is None:
-            return
-        values = {}
-        for key in value_keys(self.problem):
-            rows = [] if infills is None else infills.get(key, to_numpy=False)
-            values[key] = [np.ravel(row) for row in rows]
-        self._learn(lambda: self.driver.evaluator.told(request, values))
+    _initialize_infill = _infill
 
-    _initialize_infill, _initialize_advance = _infill, _advance
+    def _advance(self, infills: Population | None = None, **kwargs: Any) -> bool:
+        """Whether a generation is over: its rows are back, or a later one has begun."""
+        driver = self.driver
+        with self._working(), uninterrupted():
+            driver.tell(Population.empty() if infills is None else infills)
+            driver.plan(self._budget())
+            over = self._open_generations > driver.caller.holds_the_latest()
+            over |= driver.training.finished and not self.termination.has_terminated()
+            self._open_generations = max(0, self._open_generations - over)
+        return over
 
-    def _plan(self) -> Request | None:
-        """The next batch; a finished run goes on if it has been given a new termination."""
-        if not self.driver.started:
-            self._counting(self.driver.start)
-        self._planned_at, budget = time.time(), self._budget(self.n_iter - 1)
-        if not self.driver.has_plan(budget):
+    def _plan(self) -> None:
+        """A finished run goes on if it has been given a new termination, or has none."""
+        driver, self.termination = self.driver, without_tolerances(self.termination)
+        with self._working():
+            if not driver.started:
+                driver.start()
             with uninterrupted():
-                if self.driver.training.finished and not self.termination.has_terminated():
-                    self.driver.training.resume()
-                self.driver.plan(budget)
-        return self.driver.request
+                if driver.training.finished and not self.termination.has_terminated():
+                    driver.training.resume()
+                driver.plan(self._budget())
 
-    def _budget(self, generations: int) -> Budget:
-        rows, seconds = self.driver.evaluator.n_eval, time.time() - self.start_time
-        per_row = self._busy_seconds / max(rows, 1) + 1e-9
-        return Limits.of(self.termination).left(rows, generations, seconds, per_row)
+    def _budget(self, under_way: int = 0) -> Budget:
+        generations = self.n_iter - 1 + self._open_generations + under_way
+        rows, seconds = self.driver.n_spent, time.time() - self.start_time
+        limits, size = Limits.of(self.termination), self.settings.batch_size
+        return limits.left(rows, generations, seconds, size)
 
-    def _counting(self, work: Callable[[], Any]) -> Any:
+    @property
+    def _spent(self) -> bool:
+        return not self._budget().affords(1)
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
         try:
-            return work()
+            yield
         finally:
-            self.evaluator.n_eval = self.driver.evaluator.n_eval
-
-    def _learn(self, evaluate: Callable[[], Reply]) -> None:
-        reply = self._counting(evaluate)
-        with uninterrupted():
-            self._views = {}
-            self.driver.tell(reply)
-            self._busy_seconds += time.time() - self._planned_at
-            self._planned_at = time.time()
-            # Plan now, so that the last batch is known to be the last.
-            self.driver.plan(self._budget(self.n_iter))
-            self._busy_seconds += time.time() - self._planned_at
+            self.evaluator.n_eval, self._views = self.driver.evaluator.n_eval, {}
 
     def _post_advance(self) -> None:
-        finished = self.driver.training.finished
-        self.termination.force_termination |= finished
+        endless = isinstance(self.termination, NoTermination)
+        self.termination.force_termination |= self.driver.training.finished and not endless
         try:
             super()._post_advance()
         except BaseException:
@@ -218,13 +241,13 @@ class PSLAlgorithm(Algorithm):
     @property
     def pareto_set(self) -> ParetoSet | None:
         """The set so far; None while no solution is feasible."""
-        return self._view("pareto_set", lambda: self.driver.pareto_set())
+        return self._view("pareto_set", lambda: results.pareto_set(self.driver))
 
     def _optimum(self) -> Population | None:
         if not self.driver.training.finished and "pareto_set" not in self._views:
-            return self.driver.best_so_far(RESULT_SIZE)
+            return results.best_so_far(self.driver, RESULT_SIZE)
         if self.pareto_set is None:
-            return self.driver.best_so_far(1)
+            return results.best_so_far(self.driver, 1)
         return self.pareto_set.table(RESULT_SIZE).to_population()
 
     def _population(self) -> Population | None:
@@ -234,17 +257,27 @@ class PSLAlgorithm(Algorithm):
     opt = property(lambda self: self._view("opt", self._optimum), lambda self, value: None)
     pop = property(lambda self: self._view("pop", self._population), lambda self, value: None)
     off = property(
-        lambda self: self._view("off", lambda: self.driver.last_population()),
+        lambda self: self._view("off", lambda: results.last_population(self.driver)),
         lambda self, value: None,
     )
 
     def _finalize(self) -> None:
+        self._wrap_up()
         self._views.pop("opt", None)
-        self.driver.judge(self.pareto_set)
+        results.judge(self.driver, self.pareto_set)
+
+    def _wrap_up(self) -> None:
+        if self.driver.batch is not None:
+            with self._working(), uninterrupted():
+                self.driver.wrap_up(self._budget())
 
     def result(self) -> Result:
         """The result so far, with `pareto_set` and the `gradient_route` that was used."""
         self.start_time = self.start_time or time.time()
+        if self.driver.waiting and not self.has_next():  # the rows that are out are given up
+            self.termination.terminate()
+            self.termination.update(self)
+            self.finalize()
         if "pareto_set" not in self._views:
             self._views.pop("opt", None)
         pareto_set = self.pareto_set

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable, Sequence, Sized
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class Settings:
     device: Any = None
     objective_names: Sequence[str] | None = None
     variable_names: Sequence[str] | None = None
+    batch_size: int | None = None
 
     def __post_init__(self) -> None:
         as_scalarization(self.scalarization)
@@ -51,6 +53,11 @@ class Settings:
             raise ValueError(
                 f"`sampling` has {len(self.sampling):,} rows, past the limit of {MOST_STARTS:,}."
             )
+        size = self.batch_size
+        if size is not None and (
+            isinstance(size, bool) or not isinstance(size, Integral) or size < 1
+        ):
+            raise ValueError(f"`batch_size` is {size!r}, but must be a whole number of at least 1.")
         if self.gradients not in routes.CHOICES:
             raise ValueError(
                 f"Unknown gradient route {self.gradients!r}. "

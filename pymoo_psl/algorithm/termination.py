@@ -6,6 +6,7 @@ from math import inf
 from typing import Any
 
 from pymoo.core.termination import TerminateIfAll, Termination
+from pymoo.termination.delta import DeltaToleranceTermination
 from pymoo.termination.max_eval import MaximumFunctionCallTermination
 from pymoo.termination.max_gen import MaximumGenerationTermination
 from pymoo.termination.max_time import TimeBasedTermination
@@ -66,16 +67,34 @@ class Limits:
                     f"problem. The least that will do is ({kind!r}, {least})."
                 )
 
-    def left(self, rows: int, generations: int, seconds: float, seconds_per_row: float) -> Budget:
+    def left(self, rows: int, generations: int, seconds: float, batch_size: int | None) -> Budget:
         """The budget after so much was used."""
-        rows_left = self.rows - rows
+        rows_left, generations_left = self.rows - rows, self.generations - generations
         if self.seconds < inf:
             time_left = max(0.0, TIME_SHARE * self.seconds - seconds)
-            rows_left = min(rows_left, time_left / seconds_per_row if rows else UNTIMED_ROWS)
-        rows_left = rows_left if rows_left == inf else int(rows_left)
-        return Budget(
-            rows_left, self.generations - generations, self.open_ended, self.seconds < inf
-        )
+            rows_left = min(
+                rows_left, rows * time_left / (seconds + 1e-9) if rows else UNTIMED_ROWS
+            )
+        if batch_size is not None:
+            rows_left = min(rows_left, batch_size * generations_left)
+        rows_left = rows_left if rows_left == inf else max(0, int(rows_left))
+        return Budget(rows_left, generations_left, self.open_ended, self.seconds < inf)
+
+
+def without_tolerances(termination: Termination) -> Termination:
+    """With training's own test of convergence in place of pymoo's tolerances on movement.
+
+    Those count on every generation moving a whole population. Here many generations check links
+    or measure noise, and the first ones work on a few solutions.
+    """
+    inner = getattr(termination, "termination", termination)
+    if isinstance(inner, DeltaToleranceTermination):
+        wants_feasibility = getattr(inner, "terminate_when_feasible", False)
+        return termination if wants_feasibility else UntilConverged()
+    for name in ("criteria", "terminations"):
+        if parts := getattr(termination, name, None):
+            setattr(termination, name, [without_tolerances(part) for part in parts])
+    return termination
 
 
 def _criteria(termination: Termination) -> Iterator[Termination]:

@@ -1,11 +1,10 @@
 """Gradients from difference probes, and the noise that decides their step."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats
+from pymoo_psl.arrays import Floats, Mask
 from pymoo_psl.core.space import Space
 
 # In box widths. The least step suits double precision; the largest is for real noise.
@@ -45,44 +44,69 @@ class Differences:
         ends = np.minimum(Z + step, space.upper), np.maximum(Z - step, space.lower)
         return np.stack(ends, axis=1) - Z[:, None]
 
-    def rows(self, Z: Floats, space: Space, basis: Floats | None) -> Iterator[Floats]:
-        """The rows `Z` and then their probes, in parts that bound the memory; usually in one."""
-        k, n = Z.shape
-        if basis is None:
-            offsets = self._offsets(Z, space).transpose(2, 1, 0)
-            width = max(1, MOST_NUMBERS // (k * n * self.probes))
-            for start in range(0, n, width):
-                count, first = min(width, n - start), k * (start == 0)
-                rows = np.empty((first + count * self.probes * k, n))
-                rows[:first] = Z[:first]
-                probes = rows[first:].reshape(count, self.probes, k, n)
-                probes[:] = Z
-                np.einsum("ipki->ipk", probes[..., start : start + count])[:] += offsets[start:][
-                    :count
-                ]
-                yield rows
-            return
-        # A slanted probe could leave the box either way, so these start from just inside it.
-        inside = np.clip(Z, space.lower + self.step, space.upper - self.step)[:, None]
-        probes = inside + self.step * np.vstack([np.zeros(n), basis])
-        yield np.concatenate([Z, probes.reshape(-1, n)])
+    def _variables_per_part(self, Z: Floats) -> int:
+        return max(1, MOST_NUMBERS // (Z.size * self.probes))
 
-    def jacobian(self, Z: Floats, Y: Floats, space: Space, basis: Floats | None) -> Floats:
-        """(k, n_out, n) from the values `Y` of `rows`; NaN where a probe failed."""
+    def n_parts(self, Z: Floats, space: Space, basis: Floats | None) -> int:
+        n_real = int(np.count_nonzero(~space.discrete))
+        return 1 if basis is not None else max(1, -(-n_real // self._variables_per_part(Z)))
+
+    def part(self, index: int, Z: Floats, space: Space, basis: Floats | None) -> Floats:
+        """One part of the rows `Z` followed by their probes. No discrete variable moves."""
         k, n = Z.shape
         if basis is not None:
-            slanted = Y[k:].reshape(k, len(basis) + 1, -1)
+            # A slanted probe could leave the box either way, so these start from just inside it.
+            margin = self.step * ~space.discrete
+            starts = np.clip(Z, space.lower + margin, space.upper - margin)[:, None]
+            probes = starts + margin * np.vstack([np.zeros(n), basis])
+            return np.concatenate([Z, probes.reshape(-1, n)])
+        count, first = self._variables_per_part(Z), k * (index == 0)
+        moved = np.flatnonzero(~space.discrete)[index * count :][:count]
+        rows = np.empty((first + len(moved) * self.probes * k, n))
+        rows[:first] = Z[:first]
+        probes = rows[first:].reshape(len(moved), self.probes, k, n)
+        probes[:] = Z
+        probes[np.arange(len(moved)), :, :, moved] += self._offsets(Z, space).T[moved]
+        return rows
+
+    def jacobian(
+        self, Z: Floats, Y: Floats, outlying: Mask | None, space: Space, basis: Floats | None
+    ) -> Floats:
+        """(k, n_out, n) from the values `Y` of all parts. It is NaN where a probe failed, and where
+        it stepped to or from an `outlying` value."""
+        (k, n), n_out, real = Z.shape, Y.shape[1], ~space.discrete
+        if outlying is not None:
+            Y = Y.copy()
+            if basis is None:
+                own = np.tile(outlying[:k], (len(Y) // k - 1, 1))
+            else:
+                own = outlying[:k].repeat(len(basis) + 1, axis=0)
+            Y[k:][outlying[k:] != own] = np.nan
+        if basis is not None:
+            slanted = Y[k:].reshape(k, len(basis) + 1, n_out)
             slopes = np.nan_to_num(slanted[:, 1:] - slanted[:, :1]) / self.step
-            return slopes.transpose(0, 2, 1) @ basis
-        probes, offsets = (
-            Y[k:].reshape(n, self.probes, k, -1).transpose(2, 1, 0, 3),
-            self._offsets(Z, space),
-        )
+            return slopes.transpose(0, 2, 1) @ (basis * real)
+        probes = Y[k:].reshape(-1, self.probes, k, n_out).transpose(2, 1, 3, 0)
+        offsets = self._offsets(Z, space)[:, :, None, real]
         if self.probes == 1:
-            rise, run = probes[:, 0] - Y[:k, None], offsets[:, 0]
+            rise, run = probes[:, 0] - Y[:k, :, None], offsets[:, 0]
         else:
             rise, run = probes[:, 0] - probes[:, 1], offsets[:, 0] - offsets[:, 1]
-        return np.ascontiguousarray((rise / run[..., None]).transpose(0, 2, 1))
+        if not space.has_discrete:
+            return np.ascontiguousarray(rise / run)
+        J = np.zeros((k, n_out, n))
+        J[:, :, real] = rise / run
+        return J
+
+
+def inside(Z: Floats, space: Space) -> tuple[Floats, Floats]:
+    """Rows near `Z` but off its bounds and kinks, and directions with room to move."""
+    rng, real = np.random.default_rng(0), ~space.discrete
+    low, high = space.lower + 0.02 * real, space.upper - 0.02 * real
+    Z = np.clip(Z + real * rng.uniform(-0.005, 0.005, Z.shape), low, high)
+    signs = np.where(rng.random(Z.shape) < 0.5, 1, -1)
+    signs = np.where(low + 0.1 > Z, 1, np.where(high - 0.1 < Z, -1, signs))
+    return Z, real * signs * rng.uniform(0.3, 1, Z.shape)
 
 
 def noise_lines(z: Floats, direction: Floats) -> Floats:

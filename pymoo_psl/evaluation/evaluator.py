@@ -1,26 +1,46 @@
-"""Answers training's requests: calls the problem, counts rows, and picks the gradient route."""
+"""Answers training's requests: counts rows, judges their values, and keeps the gradient route."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pymoo.core.problem import Problem
 
-from pymoo_psl.arrays import Array, Floats
-from pymoo_psl.core.exchange import Conditions, Domain, Reply, Request
+from pymoo_psl.arrays import Array, Floats, Indices, Mask
+from pymoo_psl.core.exchange import Conditions, Domain, Pullback, Reply, Request
 from pymoo_psl.evaluation import routes
-from pymoo_psl.evaluation.differences import Differences, measured_noise, noise_lines
-from pymoo_psl.evaluation.outputs import FailureDetector, constraint_room, stacked
+from pymoo_psl.evaluation.answers import Answer, Calibration, Plain, Probed, as_numpy
+from pymoo_psl.evaluation.batch import Batch
+from pymoo_psl.evaluation.differences import Differences
+from pymoo_psl.evaluation.failures import FailureDetector
+from pymoo_psl.evaluation.outputs import constraint_room, stacked, violation
+from pymoo_psl.evaluation.rows import Rows
+from pymoo_psl.evaluation.simulator import Simulator
 from pymoo_psl.evaluation.variables import space_of
+
+# A design this little outside the bounds, as a share of their size, is on them but for rounding.
+BOUND_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """Rows with their stacked outputs `Y`."""
+
+    rows: Rows
+    Y: Floats
+    #: Which outputs are far-out round numbers, which rows have not come back, and which came back
+    #: with other variables than were asked for. None stands for none.
+    outlying: Mask | None = None
+    pending: Mask | None = None
+    moved: Mask | None = None
+
+    @property
+    def usual(self) -> Floats:
+        return self.Y if self.outlying is None else np.where(self.outlying, np.nan, self.Y)
 
 
 class Evaluator:
-    """Serves requests in two ways.
-
-    `serve` calls the problem and may use an exact gradient route. `rows` and `reply` leave the
-    evaluation to the caller, so they put difference probes among the rows.
-    """
+    """`serve` and `evaluate` call the problem. With `answer`, the caller sees to each batch."""
 
     def __init__(
         self,
@@ -29,38 +49,37 @@ class Evaluator:
         limits: Floats,
         device: str | None = None,
         seed: int = 0,
+        logarithms: bool = True,
     ) -> None:
-        self.problem, self.device = problem, device
-        #: Passed on to `_evaluate`, for a problem that sets `requires_kwargs`.
-        self.keywords: dict[str, Any] = {}
-        self.seeds = np.random.default_rng(seed)
-        self.space = space_of(problem)
-        self.limits = limits
+        self.problem, self.limits = problem, limits
+        self.simulator = Simulator(problem, device, seed)
+        self.space = space_of(problem, logarithms and not routes.is_torch(problem))
+        self.n_values = sum(routes.counts(problem))
         self.insisted = gradients in routes.ROUTES
-        self.untried = routes.candidates(problem, gradients)
-        self.route = "differences"
+        #: The exact routes that have not been found wanting, and the one that is in use.
+        self.candidates, self.route = routes.candidates(problem, gradients), "differences"
         self.rejected: list[str] = []
         self.differences = Differences()
-        self.detector = FailureDetector()
+        self.detector = FailureDetector(problem.n_obj)
         self.noise: Floats | None = None
         self.resamples = False
-        self.n_eval = self.n_failed = self._n_asked = 0
+        self.n_eval = self.n_failed = 0
 
     @classmethod
     def resumed(cls, problem: Problem, route: str, step: float, limits: Floats) -> "Evaluator":
         """An evaluator that goes on with the route and step that an earlier one settled on."""
         evaluator = cls(problem, "auto", limits)
         evaluator.differences = Differences(step)
-        evaluator.route = route if route in evaluator.untried else "differences"
+        evaluator.route = route if route in evaluator.candidates else "differences"
         return evaluator
 
     @property
-    def calls_problem(self) -> bool:
-        """False for a problem that only describes what its user evaluates elsewhere."""
-        return any(
-            getattr(getattr(self.problem, name), "__func__", None) is not getattr(Problem, name)
-            for name in ("_evaluate", "_evaluate_vectorized", "do", "evaluate")
-        )
+    def keywords(self) -> dict[str, Any]:
+        return self.simulator.keywords
+
+    @keywords.setter
+    def keywords(self, keywords: dict[str, Any]) -> None:
+        self.simulator.keywords = keywords
 
     @property
     def domain(self) -> Domain:
@@ -71,69 +90,36 @@ class Evaluator:
     def conditions(self) -> Conditions:
         probes = self.differences.probes if self.route == "differences" else 0
         noise = np.zeros(self.domain.n_out) if self.noise is None else self.noise
-        return Conditions(probes, noise, self.resamples)
+        return Conditions(probes, noise, self.resamples, int(self.space.discrete.sum()))
+
+    # Routes and noise
 
     def leave_to_caller(self) -> None:
         """From now on, do without routes that need to call the problem."""
         if self.insisted:
             raise ValueError(
-                f"gradients={(self.untried or [self.route])[0]!r} needs to call the problem, but "
+                f"gradients={self.candidates[0]!r} needs to call the problem, but "
                 "with ask/tell or your own evaluator only values come back. "
                 "Use gradients='auto' or 'differences'."
             )
-        self.untried, self.route = [], "differences"
+        self.candidates, self.route = [], "differences"
 
-    def rows(self, request: Request) -> Floats:
-        """The raw rows whose values answer `request`."""
-        X = np.concatenate(list(self._parts(request)))
-        self._n_asked = len(X)
-        return X
-
-    def _parts(self, request: Request) -> Iterator[Floats]:
-        Z = as_numpy(request.Z)
-        if request.calibrate:
-            Z = noise_lines(*(part[0] for part in self._inside(Z)))
-        parts = self.differences.rows(Z, self.space, request.basis) if request.gradients else [Z]
-        return map(self.space.to_raw, parts)
-
-    def _from_values(self, request: Request) -> Reply:
-        parts = [self._call(X) for X in self._parts(request)]
-        keys = routes.value_keys(self.problem)
-        return self.reply(request, {key: np.concatenate([p[key] for p in parts]) for key in keys})
-
-    def reply(self, request: Request, values: routes.Values) -> Reply:
-        """The answer to `request`, from the values of its `rows`."""
-        Y = self._outputs(values)
-        if request.calibrate:
-            self.noise = measured_noise(Y)
-            self.differences = Differences.for_noise(self.noise, Y)
-            return Reply(Y[:0])
-        if not request.gradients:
-            return Reply(Y)
-        Z = as_numpy(request.Z)
-        return Reply(Y[: len(Z)], self.differences.jacobian(Z, Y, self.space, request.basis))
-
-    def told(self, request: Request, told: dict[str, list[Floats]]) -> Reply:
-        """`reply`, for values that the caller set row by row."""
-        problem, k = self.problem, self._n_asked
-        for key, count in zip(routes.KEYS, routes.counts(problem), strict=True):
-            rows = told.get(key, ())
-            if count and (len(rows) != k or any(len(row) != count for row in rows)):
-                shortest = min(map(len, rows), default=0)
-                raise ValueError(
-                    f"`tell` needs {key} of shape ({k}, {count}) for the {k} rows of `ask`, but "
-                    f"got {len(rows)} rows, the shortest of length {shortest}. "
-                    f"Call infills.set({key!r}, values) on all of them, with NaN for failures."
-                )
-        self.n_eval += k
-        return self.reply(request, {key: np.array(rows, dtype=float) for key, rows in told.items()})
+    def drop_route(self, disagrees: bool) -> None:
+        """Give up the first candidate."""
+        if self.insisted:
+            fault = "disagrees with differences" if disagrees else "gives no gradients"
+            raise ValueError(
+                f"gradients={self.candidates[0]!r} {fault} on this problem. Use gradients='auto'."
+            )
+        self.rejected += self.candidates[:disagrees]
+        self.candidates, self.route = self.candidates[1:], "differences"
 
     def is_noisy(self) -> bool:
         """Whether this is a torch problem that answers differently each time, as with mini-batches.
 
         Differences cannot check such a problem's gradients, so they are taken on trust.
         """
-        if not routes.is_torch(self.problem) or "torch" not in self.untried:
+        if "torch" not in self.candidates:
             return False
         noisy = self.problem.noisy
         if noisy is None:
@@ -141,122 +127,133 @@ class Evaluator:
             first, second = (self.serve(middle).Y for _ in range(2))
             noisy = not np.allclose(first, second, rtol=1e-5, atol=0, equal_nan=True)
         if noisy:
-            self.route, self.untried, self.resamples = "torch", [], True
+            self.route, self.resamples = "torch", True
         return noisy
+
+    # Evaluating
 
     def evaluate(self, X: Floats) -> Floats:
         """The outputs of raw rows."""
-        with self._setting():
-            return self._outputs(self._call(X))
+        return self.outputs_of(self._completed(Batch(X))).Y
 
     def serve(self, request: Request) -> Reply:
-        with self._setting():
-            return self._serve(request)
+        answer = self.answer(request)
+        while (batch := answer.ask(self)) is not None:
+            answer.tell(self, self._completed(batch))
+        return answer.reply
 
-    def _setting(self) -> AbstractContextManager[None]:
-        if routes.is_torch(self.problem):
-            return self.problem.running(self.device, int(self.seeds.integers(2**63)))
-        # The search goes to the bounds on purpose, and rows that fail there are counted.
-        return np.errstate(divide="ignore", invalid="ignore", over="ignore")
-
-    def _serve(self, request: Request) -> Reply:
+    def answer(self, request: Request, on_tensors: bool = True) -> Answer:
+        """`on_tensors` lets a tensor stay on its device, as one batch that cannot be split."""
         if request.calibrate:
-            self._from_values(request)
-            self._check_routes(request.Z)
-            return Reply(np.empty((0, self.domain.n_out)))
-        if not request.gradients or self.route == "differences":
-            return self._from_values(request)
-        if self.route == "torch" and not isinstance(request.Z, np.ndarray):
-            return self._on_tensors(request.Z)
-        return self._by_route(self.route, as_numpy(request.Z))
+            return Calibration(request, self)
+        if not request.gradients:
+            return Plain(request)
+        if self.route == "differences":
+            return Probed(request)
+        on_tensors &= self.route == "torch" and not isinstance(request.Z, np.ndarray)
+        return Plain(request, routes.ON_TENSORS if on_tensors else self.route)
 
-    def _call(self, X: Floats) -> routes.Values:
+    def _completed(self, batch: Batch) -> Batch:
+        if (rows := self.run(batch, batch.open)) is not None:
+            batch.fill(batch.open, rows)
+        return batch
+
+    def run(self, batch: Batch, indices: Indices) -> Rows | None:
+        """Evaluate these rows of the batch. None if its route turns out not to work at all."""
+        X = batch.X if len(indices) == len(batch.X) else batch.X[indices]
         self.n_eval += len(X)
-        keys = routes.value_keys(self.problem)
-        return self.problem.evaluate(
-            X, return_values_of=keys, return_as_dictionary=True, **self.keywords
-        )
-
-    def _outputs(self, values: routes.Values) -> Floats:
-        F = np.asarray(values["F"], dtype=float)
-        G, H = (values.get(key, F[:, :0]) for key in "GH")
-        failed = self.detector.failed(np.concatenate([F, G, H], axis=1))
-        Y = stacked(F, G, H, self.limits)
-        if failed.any():
-            self.n_failed += int(failed.sum())
-            Y[failed] = np.nan
-        return Y
-
-    def _by_route(self, route: str, Z: Floats) -> Reply:
-        self.n_eval += len(Z)
-        values = routes.ROUTES[route](self.problem, self.space.to_raw(Z), **self.keywords)
-        dF = values["dF"]
-        dG, dH = (values.get(key, dF[:, :0]) for key in ("dG", "dH"))
-        J = stacked(dF, dG, dH, self.limits, slopes=True)[:, :, self.space.free] * self.space.width
-        J[np.isinf(J)] = np.nan
-        return Reply(self._outputs(values), J)
-
-    def _on_tensors(self, Z: Array) -> Reply:
-        """Only the outputs and their cotangents leave the device."""
-        self.n_eval += len(Z)
-        values, pull = self.problem.values_and_pullback(Z, self.space)
-        n_obj, n_ieq, n_eq = self.problem.n_obj, self.problem.n_ieq_constr, self.problem.n_eq_constr
-        units = np.split(np.eye(n_obj + n_ieq + n_eq), [n_obj, n_obj + n_ieq], axis=1)
-        mixing = stacked(units[0], units[1], units[2], self.limits, slopes=True).T
-        return Reply(self._outputs(values), pullback=lambda cotangent: pull(cotangent @ mixing))
-
-    def _inside(self, Z: Floats) -> tuple[Floats, Floats]:
-        """Rows near `Z` but off its bounds and kinks, and directions with room to move."""
-        rng = np.random.default_rng(0)
-        low, high = self.space.lower + 0.02, self.space.upper - 0.02
-        Z = np.clip(Z + rng.uniform(-0.005, 0.005, Z.shape), low, high)
-        signs = np.where(rng.random(Z.shape) < 0.5, 1, -1)
-        signs = np.where(low + 0.1 > Z, 1, np.where(high - 0.1 < Z, -1, signs))
-        return Z, signs * rng.uniform(0.3, 1, Z.shape)
-
-    def _check_routes(self, Z: Floats) -> None:
-        """Keep the current exact route if it is right near `Z`, or else find the next that is."""
-        if self.route != "differences":
-            self.untried, self.route = [self.route, *self.untried], "differences"
-        (Z, directions), probed = self._inside(Z), None
-        while self.untried:
-            route = self.untried[0]
-            J = self._trial(route, Z)
-            if J is not None:
-                if probed is None:
-                    X = self.space.to_raw(routes.check_rows(Z, directions))
-                    probed = self._outputs(self._call(X))
-                if routes.agrees(J, directions, probed, self.conditions.noise):
-                    self.route = self.untried.pop(0)
-                    return
-                self.rejected.append(route)
-            if self.insisted:
-                fault = "gives no gradients" if J is None else "disagrees with differences"
-                raise ValueError(
-                    f"gradients={route!r} {fault} on this problem. Use gradients='auto'."
-                )
-            self.untried.pop(0)
-
-    def _trial(self, route: str, Z: Floats) -> Floats | None:
-        """The route's Jacobians, or None if it has none for this problem."""
-        # One row at a time where the problem takes them so, or an error would spoil the count.
-        batches = Z[:, None] if self.problem.elementwise else [Z]
+        if batch.route == routes.ON_TENSORS:
+            return self.simulator.run_on_tensors(X, self.space)
         try:
-            J = np.concatenate([self._by_route(route, rows).jacobian for rows in batches])
+            return self.simulator.run(X, batch.route)
         except Exception as error:
-            if route == "autograd" and self._fails_alike(route, Z[:1], error):
+            if batch.trial and batch.route == "autograd" and self._fails_alike(X[:1], error):
                 return None
             raise
-        return J if J[np.isfinite(J).all((1, 2))].any() else None
 
-    def _fails_alike(self, route: str, Z: Floats, error: Exception) -> bool:
+    def _fails_alike(self, X: Floats, error: Exception) -> bool:
         """Code that cannot be traced fails every time. Any other error is the problem's own."""
+        self.n_eval += len(X)
         try:
-            self._by_route(route, Z)
+            self.simulator.run(X, "autograd")
         except Exception as again:
             return type(again) is type(error)
         return False
 
+    # From the problem's values to training's
 
-def as_numpy(Z: Array) -> Floats:
-    return Z if isinstance(Z, np.ndarray) else Z.double().cpu().numpy()
+    def outputs_of(self, batch: Batch) -> Outputs:
+        rows, pending, new = batch.gathered(self.n_values)
+        Y, outlying = self.take_in(rows, new)
+        moved = None if rows.X is batch.X else (rows.X != batch.X).any(1)
+        return Outputs(rows, Y, outlying, pending, moved if np.any(moved) else None)
+
+    def take_in(self, rows: Rows, new: Mask | None = None) -> tuple[Floats, Mask | None]:
+        """`judged`, for rows that are seen for the first time, or of which those `new` are."""
+        self.detector.learn(rows.values)
+        Y, outlying = self.judged(rows.values)
+        failed = np.isnan(Y[:, -1])
+        self.n_failed += int(np.count_nonzero(failed if new is None else failed & new))
+        return Y, outlying
+
+    def judged(self, values: Floats) -> tuple[Floats, Mask | None]:
+        """The stacked outputs, with NaN where they are missing, and which of them are outlying."""
+        n_obj = self.problem.n_obj
+        if (verdict := self.detector.judge(values)) is None:
+            return self._stacked(values), None
+        missing = verdict.missing(lambda known: violation(*self._split(known)[1:]) > 0)
+        Y = self._stacked(np.where(missing, np.nan, values))
+        incomplete = missing.any(1)
+        unsimulated = incomplete & (Y[:, n_obj:] > 0).any(1)
+        Y[unsimulated] = np.nan_to_num(Y[unsimulated])
+        Y[unsimulated, :n_obj] = Y[incomplete & ~unsimulated] = np.nan
+        return Y, np.isnan(self._stacked(np.where(verdict.outlying, np.nan, 0.0)))
+
+    def _split(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        n_obj, end = self.problem.n_obj, self.problem.n_obj + self.problem.n_ieq_constr
+        return values[:, :n_obj], values[:, n_obj:end], values[:, end:]
+
+    def _stacked(self, values: Floats, slopes: bool = False) -> Floats:
+        return stacked(*self._split(values), self.limits, slopes)
+
+    def jacobian(self, rows: Rows) -> Floats:
+        """Of the stacked outputs by the unit variables; NaN where it is not known."""
+        if rows.jacobian is None:
+            return np.full((len(rows), self.domain.n_out, self.space.n_var), np.nan)
+        J = self._stacked(rows.jacobian, slopes=True)[:, :, self.space.free]
+        J[np.isinf(J)] = np.nan
+        J *= self.space.stretch(rows.X)[:, None]
+        J[:, :, self.space.discrete] = 0
+        return J
+
+    def pullback(self, pull: Pullback) -> Pullback:
+        mixing = self._stacked(np.eye(self.n_values), slopes=True).T
+        return lambda cotangent: pull(cotangent @ mixing)
+
+    def reply(
+        self,
+        Z: Array,
+        outputs: Outputs,
+        J: Floats | None = None,
+        probes: tuple[Floats, Floats] | None = None,
+    ) -> Reply:
+        """For the rows `Z`, which are the first among `outputs`."""
+        k, space = len(Z), self.space
+        Y, pending = outputs.Y[:k], None if outputs.pending is None else outputs.pending[:k]
+        if outputs.moved is None:
+            return Reply(Y, J, pending=pending, probes=probes)
+        X = outputs.rows.X[:k]
+        Z = np.where(outputs.moved[:k, None], space.to_unit(X), as_numpy(Z))
+        Y = np.where(self.within_bounds(X)[:, None], Y, np.nan)
+        return Reply(Y, J, Z=Z, pending=pending, probes=probes)
+
+    def within_bounds(self, X: Floats) -> Mask:
+        margin = BOUND_TOLERANCE * np.abs(X)
+        return np.asarray(((X + margin >= self.space.xl) & (X - margin <= self.space.xu)).all(1))
+
+    def points(self, Z: Floats, outputs: Outputs, start: int = 0) -> tuple[Floats, Floats]:
+        """The unit variables and outputs of the rows `Z` that came back, from `start` on."""
+        if outputs.moved is not None:
+            Z = self.space.to_unit(outputs.rows.X, clip=False)
+        back = slice(None) if outputs.pending is None else ~outputs.pending[start:]
+        return Z[start:][back], outputs.Y[start:][back]

@@ -12,6 +12,7 @@ import pymoo.gradient
 from pymoo.core.problem import LoopedElementwiseEvaluation, Problem
 
 from pymoo_psl.arrays import Floats
+from pymoo_psl.evaluation.tracing import is_written_for_tracing
 
 Values = dict[str, Floats]
 KEYS = ("F", "G", "H")
@@ -30,10 +31,23 @@ def value_keys(problem: Problem) -> list[str]:
     return [key for key, count in zip(KEYS, counts(problem), strict=True) if count]
 
 
+def overrides(problem: Problem, *methods: str) -> bool:
+    return any(
+        getattr(getattr(problem, name), "__func__", None) is not getattr(Problem, name)
+        for name in methods
+    )
+
+
+def from_values(problem: Problem, X: Floats, **kwargs: Any) -> Values:
+    """No gradients. pymoo's wrappers count on being asked for all of F, G and H."""
+    out = problem.evaluate(X, return_values_of=list(KEYS), return_as_dictionary=True, **kwargs)
+    out.pop("dF", None)
+    return out
+
+
 def from_problem(problem: Problem, X: Floats, **kwargs: Any) -> Values:
     """The problem's own dF, dG and dH. pymoo fills those that it leaves unset with infinity."""
-    keys = value_keys(problem)
-    wanted = [*keys, *(f"d{key}" for key in keys)]
+    wanted = [*KEYS, *(f"d{key}" for key in value_keys(problem))]
     return problem.evaluate(X, return_values_of=wanted, return_as_dictionary=True, **kwargs)
 
 
@@ -45,11 +59,12 @@ def from_tracing(problem: Problem, X: Floats, **kwargs: Any) -> Values:
     """Trace `problem.do` with autograd; pymoo's own wrapper would copy the problem."""
     import autograd
     import autograd.numpy as anp
+    from autograd.tracer import getval
 
-    keys = value_keys(problem)
+    keys, out = value_keys(problem), {}
 
     def outputs(X: Floats) -> Floats:
-        out = problem.do(X, keys, **kwargs)
+        out.update(problem.do(X, keys, **kwargs))
         return anp.concatenate([out[key] for key in keys], axis=1)
 
     backend = pymoo.gradient.active_backend
@@ -62,7 +77,7 @@ def from_tracing(problem: Problem, X: Floats, **kwargs: Any) -> Values:
             J = np.stack([pull(np.tile(unit, (len(X), 1))) for unit in np.eye(Y.shape[1])], axis=1)
     finally:
         pymoo.gradient.activate(backend)
-    values = by_key(problem, Y, J)
+    values = {key: np.array(getval(value)) for key, value in out.items()} | by_key(problem, Y, J)
     if problem.callback is not None:  # `evaluate` would have called it
         problem.callback(X, {key: values[key] for key in keys})
     return values
@@ -82,6 +97,8 @@ ROUTES: dict[str, Callable[..., Values]] = {
     "problem": from_problem,
     "autograd": from_tracing,
 }
+# The torch route, for rows that are on the device already.
+ON_TENSORS = "tensors"
 CHOICES = ("auto", *ROUTES, "differences")
 
 
@@ -97,9 +114,11 @@ def candidates(problem: Problem, choice: str) -> list[str]:
         return [choice] if choice in ROUTES else []
     if is_torch(problem):
         return ["torch"]
+    if overrides(problem, "do"):  # a wrapper, which would pass on the inner problem's gradients
+        return []
     pooled = not isinstance(problem.elementwise_runner, LoopedElementwiseEvaluation)
     traceable = problem.n_var >= LEAST_TRACED_VARIABLES and not pooled
-    return ["problem", "autograd"] if traceable else ["problem"]
+    return ["problem", "autograd"] if traceable and is_written_for_tracing(problem) else ["problem"]
 
 
 def check_rows(Z: Floats, directions: Floats) -> Floats:

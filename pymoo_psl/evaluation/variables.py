@@ -13,7 +13,7 @@ MOST_CONSTRAINTS = 10_000
 MOST_DERIVATIVES = 20_000_000
 
 
-def space_of(problem: Problem) -> Space:
+def space_of(problem: Problem, logarithms: bool) -> Space:
     check_kind(problem)
     xl, xu = _bound(problem, "xl", -np.inf), _bound(problem, "xu", np.inf)
     if (reversed_ := (xl > xu) | (xl == np.inf) | (xu == -np.inf)).any():
@@ -24,7 +24,7 @@ def space_of(problem: Problem) -> Space:
         )
     if not (xl < xu).any():
         raise ValueError("Every variable has xl == xu, so there is nothing to optimise.")
-    return Space.of(xl, xu)
+    return Space.of(xl, xu, logarithms=logarithms)
 
 
 def _bound(problem: Problem, name: str, missing: float) -> Floats:

@@ -1,6 +1,5 @@
 """Measuring the noise and checking the gradient route."""
 
-
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request

@@ -1,0 +1,164 @@
+"""What a run has found so far: as a set, as populations, and as warnings."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+from pymoo.core.population import Population
+
+from pymoo_psl.algorithm.driver import Driver
+from pymoo_psl.arrays import Floats
+from pymoo_psl.core.dominance import learning_curve, non_dominated
+from pymoo_psl.core.points import Points
+from pymoo_psl.core.space import Space
+from pymoo_psl.evaluation.answers import as_numpy
+from pymoo_psl.evaluation.outputs import constraint_names, unstacked
+from pymoo_psl.model.layers import Layer
+from pymoo_psl.model.network import Network
+from pymoo_psl.model.spread import even_rows
+from pymoo_psl.pareto_set import FrontWarning, ParetoSet
+from pymoo_psl.pareto_set.report import Run, warnings_about
+from pymoo_psl.pareto_set.solutions import evaluated_population
+
+# How far, as a share of its range, an objective may pass a given ideal value, which may be rounded.
+IDEAL_TOLERANCE = 0.01
+
+
+def _population(driver: Driver, space: Space, Z: Floats, Y: Floats) -> Population:
+    problem = driver.problem
+    X, extras = driver.memory.restored(space.to_raw(Z), space)
+    outputs = unstacked(Y, problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr)
+    population = evaluated_population(X, *outputs)
+    for name, column in extras.items():
+        for one, cell in zip(population, column, strict=True):
+            one.data[name] = cell
+    return population
+
+
+def last_population(driver: Driver) -> Population:
+    """The last generation without its failed rows. Unless it was split off, it has no probes."""
+    if driver.last is None:
+        return Population.empty()
+    space, Z, Y = driver.last
+    evaluated = ~np.isnan(Y[:, 0])
+    return _population(driver, space, as_numpy(Z)[evaluated], Y[evaluated])
+
+
+def best_so_far(driver: Driver, n: int) -> Population | None:
+    """Up to `n` evenly spread, non-dominated solutions, or else the least infeasible one."""
+    training = driver.training
+    data = training.standing()
+    best = data.best[even_rows(data.scale(data.best.F), n)] or data.closest
+    if len(best):
+        return _population(driver, training.space, training.solutions(best.Z), best.Y)
+    if driver.last is None:
+        return None
+    # Training has no row yet, but callbacks and terminations count on an optimum.
+    space, Z, Y = driver.last
+    last = Points(as_numpy(Z), np.nan_to_num(Y, nan=np.inf), driver.problem.n_obj)
+    if len(feasible := last[last.feasible & np.isfinite(last.F[:, 0])]):
+        best = feasible[non_dominated(feasible.F)]
+    else:
+        best = last[np.maximum(last.C, 0).sum(1).argmin(keepdims=True)]
+    with np.errstate(invalid="ignore"):
+        population = _population(driver, space, best.Z, best.Y)
+    return population if np.isfinite(best.Y).all() else population.set("CV", [np.full(1, np.inf)])
+
+
+def pareto_set(driver: Driver) -> ParetoSet | None:
+    """The set so far, or None while no solution is feasible."""
+    outcome, evaluator, problem = driver.training.outcome(), driver.evaluator, driver.problem
+    front, space = outcome.front, evaluator.space
+    if not len(front.nodes):
+        return None
+    run = Run(
+        scalarization=type(driver.task.scalarization).__name__,
+        gradient_route=evaluator.route,
+        rejected_routes=list(evaluator.rejected),
+        n_eval=evaluator.n_eval,
+        n_failed=evaluator.n_failed,
+        feasible_share=front.feasible_share,
+        recent_gain=float(outcome.recent_gain),
+        more_budget_helps=not outcome.complete,
+    )
+    nodes, links = front.table(outcome.data.scale)
+    F, G, H = unstacked(nodes.Y, problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr)
+    origin, width = space.widened(space.origin, space.xl), space.widened(space.width, 0)
+    layers, codes = outcome.layers, nodes.Z
+    if layers:
+        weight, bias, activation = layers[-1]
+        layers = (*layers[:-1], Layer(space.widened(weight, 0), space.widened(bias, 0), activation))
+    else:
+        codes, _ = driver.memory.restored(space.to_raw(codes), space)
+    network = Network(F.copy(), links, codes, layers, origin, width, space.xl, space.xu)
+    steps = [*driver.training.state.history, (evaluator.n_eval, F)]
+    return ParetoSet(
+        network,
+        G,
+        H,
+        outcome.data.spread[problem.n_obj :][: problem.n_ieq_constr],
+        evaluator.limits,
+        evaluator.differences.step,
+        driver.names,
+        run,
+        partial(learning_curve, steps, network.ideal, network.scale),
+        problem if evaluator.simulator.can_run else None,
+        evaluator.keywords,
+    )
+
+
+def judge(driver: Driver, found: ParetoSet | None) -> None:
+    """At the end of a run, warn about its front. Only a run without any value raises."""
+    evaluator = driver.evaluator
+    if found is not None:
+        messages = warnings_about(found.run, len(found.network.F))
+        messages += _wrong_sides(driver, found.network)
+    elif evaluator.n_failed < evaluator.n_eval or driver.training.standing().scaled:
+        messages = [_why_infeasible(driver)]
+    else:
+        raise ValueError(
+            f"All {evaluator.n_eval:,} evaluations failed: each had NaN, infinity or a marker "
+            "such as 1e12 in F, G or H. Check that `_evaluate` sets every output, for rows "
+            "between xl and xu."
+        )
+    for message in messages:
+        warnings.warn(message, FrontWarning, stacklevel=2)
+
+
+def _wrong_sides(driver: Driver, network: Network) -> list[str]:
+    best, ideal, nadir = network.ideal, driver.task.ideal, driver.task.nadir
+    wrong, messages = "is on the wrong side of the front, whose best values are", []
+    try:
+        driver.task.scalarization.check(len(best), best)
+    except ValueError as error:
+        messages.append(str(error))
+    if ideal is not None and (best < ideal - IDEAL_TOLERANCE * network.scale).any():
+        messages.append(
+            f"The ideal point {ideal.tolist()} {wrong} {best.tolist()}. "
+            "Pass values no worse than those, or leave `ideal` out."
+        )
+    if nadir is not None and (nadir < best - IDEAL_TOLERANCE * network.scale).any():
+        messages.append(
+            f"The nadir point {nadir.tolist()} {wrong} {best.tolist()}. "
+            "Pass the front's worst values, or leave `nadir` out."
+        )
+    return messages
+
+
+def _why_infeasible(driver: Driver) -> str:
+    data, problem = driver.training.standing(), driver.problem
+    names = constraint_names(problem.n_ieq_constr, problem.n_eq_constr, driver.evaluator.limits)
+    opening = "No feasible solution was found, so res.X is None."
+    if not len(data.closest):
+        return f"{opening} No row within the bounds had values for all objectives."
+    never_met = data.least_violation > 0
+    violations = data.least_violation if never_met.any() else data.closest.C[0]
+    listed = ", ".join(
+        f"{names[i]} (least violation {violations[i]:.4g})"
+        for i in np.flatnonzero(violations > 0)[:10]
+    )
+    cause = "Never met" if never_met.any() else "Not met together with the other constraints"
+    return (
+        f"{opening} {cause}: {listed}. Check these, or pass return_least_infeasible=True to see "
+        "the closest solution."
+    )

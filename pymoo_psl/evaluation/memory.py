@@ -1,0 +1,76 @@
+"""Evaluated rows, found again by their variables."""
+
+from bisect import bisect_right
+from itertools import groupby
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.core.space import Space
+from pymoo_psl.evaluation.batch import Batch
+from pymoo_psl.evaluation.rows import Rows, joined
+
+# In box widths: what the way to unit variables and back may change, but less than any probe.
+SAME_ROW = 1e-10
+
+
+def keys_of(X: Floats) -> list[bytes]:
+    X = np.ascontiguousarray(X + 0.0)  # minus zero becomes zero
+    return X.view(f"V{X.shape[1] * X.itemsize}").ravel().tolist()
+
+
+class Memory:
+    """Training keeps only unit variables and stacked outputs. This keeps the rest of a row."""
+
+    def __init__(self) -> None:
+        self.chunks: list[Rows] = []
+        self.starts = [0]
+        self.places: dict[bytes, int] = {}
+
+    def __len__(self) -> int:
+        return self.starts[-1]
+
+    def add(self, rows: Rows, *aliases: Floats) -> None:
+        """Each alias holds other variables by which the rows are to be found."""
+        places = range(len(self), len(self) + len(rows))
+        for X in (*aliases, rows.X):
+            self.places.update(zip(keys_of(X), places, strict=True))
+        self.chunks.append(Rows(rows.X, rows.values, rows.extras))
+        self.starts.append(places.stop)
+
+    def recall(self, batch: Batch) -> None:
+        """Fill in the rows that are known, and let one row stand for those that equal it."""
+        keys, first = keys_of(batch.X), dict[bytes, int]()
+        originals = np.array([first.setdefault(key, i) for i, key in enumerate(keys)], dtype=int)
+        if len(first) < len(keys):
+            batch.merge_equals(originals)
+        known = {i: self.places[key] for key, i in first.items() if key in self.places}
+        if known and batch.route is None:
+            batch.recalled = np.array(list(known))
+            batch.send(batch.recalled)
+            batch.fill(batch.recalled, self._at(np.array(list(known.values()))))
+
+    def restored(self, X: Floats, space: Space) -> tuple[Floats, dict[str, np.ndarray]]:
+        """The rows `X` exactly as they were evaluated, and their extra outputs, where known."""
+        if not len(self) or not len(X):
+            return X, {}
+        places = np.array([self.places.get(key, -1) for key in keys_of(X)])
+        if (missed := places < 0).any() and any(chunk.extras for chunk in self.chunks):
+            known = space.to_unit(np.concatenate([chunk.X for chunk in self.chunks]), clip=False)
+            tree = KDTree(known, balanced_tree=False)
+            _, nearest = tree.query(
+                space.to_unit(X[missed]), p=np.inf, distance_upper_bound=SAME_ROW
+            )
+            places[missed] = np.where(nearest < len(self), nearest, -1)
+        found = places >= 0
+        blank = Rows.blank(X[~found], self.chunks[0].values.shape[1])
+        rows = joined([self._at(places[found]), blank]) if found.any() else blank
+        rows = rows[np.argsort(np.argsort(~found, kind="stable"))]
+        return np.clip(rows.X, space.xl, space.xu), rows.extras
+
+    def _at(self, places: Indices) -> Rows:
+        order = np.argsort(places)
+        chunks = groupby(places[order].tolist(), lambda place: bisect_right(self.starts, place) - 1)
+        parts = [self.chunks[i][np.array(list(inside)) - self.starts[i]] for i, inside in chunks]
+        return joined(parts)[np.argsort(order)]
