@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, nsga2_rows, root
 
-from pymoo_psl import get_problem
+from pymoo_psl import FrontWarning, get_problem
+from pymoo_psl.scalarizations import HV1
 
 TRUSS = get_problem("re21")
 
@@ -100,3 +101,17 @@ def test_other_usual_markers_count_as_failures(marker):
         return [np.where(x[:, 1] > 0.6, marker, first), second]
 
     assert gap(root(answers(learn(Plain(f, 4)))), ROOT) < 0.004
+
+
+@pytest.mark.parametrize(
+    ("settings", "point"),
+    [
+        ({"scalarization": HV1(reference=[-1, 2])}, "reference"),
+        ({"ideal": [0.5, 0]}, "ideal"),
+        ({"nadir": [-1, 1]}, "nadir"),
+    ],
+)
+def test_a_point_that_proves_wrong_is_named_and_the_result_is_kept(settings, point):
+    with pytest.warns(FrontWarning, match=f"{point} point.*wrong side"):
+        result = learn(Plain(bowls, 3, 2, -1, 2), ("n_eval", 2000), **settings)
+    np.testing.assert_allclose(result.F, np.column_stack(bowls(result.X)))

@@ -105,10 +105,7 @@ def test_given_scales_and_reference_points_are_in_the_users_units():
     ("settings", "message"),
     [
         ({"scalarization": HV1(reference=[2, 2, 2])}, "reference point.*2 objectives"),
-        ({"scalarization": HV1(reference=[-1, 2])}, "reference point.*wrong side"),
         ({"ideal": [0]}, "ideal point.*2 objectives"),
-        ({"ideal": [0.5, 0]}, "ideal point.*wrong side"),
-        ({"nadir": [-1, 1]}, "nadir point.*wrong side"),
         ({"ideal": [1, 0], "nadir": [0, 1]}, "ideal point.*wrong side"),
         ({"scalarization": lambda F, w: (F * w).sum()}, "one loss per row"),
     ],
