@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.model.achievement import Achievement
 from pymoo_psl.model.layers import Layer, forward
 from pymoo_psl.model.mesh import CHUNK_ROWS, Mesh
-from pymoo_psl.model.weights import positions_for, positions_of
+from pymoo_psl.model.weights import positions_of
 
 # Numbers per pass, for solutions of many variables.
 CHUNK_NUMBERS = 2**21
@@ -69,20 +70,8 @@ class Network:
         return extremes_of(self.F, self.scaled(self.F))
 
     @cached_property
-    def _corners(self) -> tuple[Floats, Floats]:
-        """The position of each unit weight, and how far it is from the front."""
-        corners = positions_for(np.eye(self.F.shape[1]))
-        return corners, np.maximum(self.mesh.tree.query(corners)[0], 1e-12)
-
-    def _positions(self, weights: Floats) -> Floats:
-        """Weights between the front and a unit vector bend towards that objective's best node."""
-        positions, favourite = positions_for(weights), weights.argmax(1)
-        corners, clearance = self._corners
-        offset = positions - corners.take(favourite, axis=0)
-        distance = np.sqrt(np.einsum("km,km->k", offset, offset))
-        pull = np.maximum(1 - distance / clearance.take(favourite), 0)[:, None]
-        best = self.mesh.positions[self.extremes].take(favourite, axis=0)
-        return (1 - pull) * positions + pull * best
+    def achievement(self) -> Achievement:
+        return Achievement(self.mesh, self.scaled(self.F))
 
     def decode(self, codes: Floats) -> Floats:
         """The solutions that `codes` stand for."""
@@ -94,6 +83,6 @@ class Network:
         X = np.empty((len(weights), len(self.xl)))
         chunk = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // len(self.xl)))
         for start in range(0, len(weights), chunk):
-            positions = self._positions(weights[start : start + chunk])
-            X[start : start + chunk] = self.decode(self.mesh.features(positions) @ self.codes)
+            features = self.achievement.features(weights[start : start + chunk])
+            X[start : start + chunk] = self.decode(features @ self.codes)
         return X

@@ -18,9 +18,14 @@ def positions_of(F: Floats) -> Floats:
     return F @ (np.eye(n_obj) - 1 / n_obj)
 
 
+def aspirations_for(weights: Floats) -> Floats:
+    """By how much each scaled objective may give way; the weights' sum does not matter."""
+    return 1 - weights / weights.max(1, keepdims=True)
+
+
 def positions_for(weights: Floats) -> Floats:
-    """The positions that weights ask for; their sum does not matter."""
-    return positions_of(-weights / weights.max(1, keepdims=True))
+    """The positions that weights ask for."""
+    return positions_of(aspirations_for(weights))
 
 
 def weights_for(positions: Floats) -> Floats:
