@@ -125,17 +125,17 @@ def button(page, name):
 
 
 @pytest.mark.parametrize("n_obj", [2, 3, 5])
-def test_sliders_choose_the_stored_solution_that_predict_leans_on(n_obj, visit):
+def test_sliders_choose_the_stored_solution_with_the_least_achievement(n_obj, visit):
     pareto_set = learned(n_obj)
     page, network = visit(pareto_set), pareto_set.network
     for weights in np.random.default_rng(0).random((8, n_obj)):
         set_weights(page, weights)
-        node = network.mesh.tree.query(network._positions(weights[None]))[1][0]
-        expected = np.r_[network.F[node], network.codes[node], pareto_set.G[node]]
-        np.testing.assert_array_equal(chosen(page), expected)
+        F = network.scaled(np.vstack([chosen(page)[:n_obj], pareto_set.table().F]))
+        levels = (F + weights / weights.max()).max(1)
+        assert levels[0] == pytest.approx(levels.min(), abs=1e-8)
     for i, unit in enumerate(np.eye(n_obj)):
         set_weights(page, unit)
-        assert chosen(page)[i] == pareto_set.ideal[i]
+        assert chosen(page)[i] == pytest.approx(pareto_set.ideal[i], abs=1e-9)
     set_weights(page, np.zeros(n_obj))
     expect(page.get_by_role("status")).to_have_text("Every weight is zero. Raise at least one.")
 

@@ -203,6 +203,6 @@ function listenToChart(pick, step) {
   chart.on("plotly_relayout", (change) => (space.lastReported = change["scene.camera"] ?? space.lastReported));
   chart.addEventListener("pointerdown", (event) => (pressed = [event.clientX, event.clientY]), true);
   chart.addEventListener("pointerup", (event) => {
-    if (under !== null && distance(pressed, [event.clientX, event.clientY]) < 4) pick(under);
+    if (under !== null && Math.hypot(event.clientX - pressed[0], event.clientY - pressed[1]) < 4) pick(under);
   }, true);
 }

@@ -73,7 +73,7 @@ class Achievement:
     @cached_property
     def _stops(self) -> tuple[Indices, Floats, Floats]:
         """The rim's nodes and points along its links: each one's two nodes, their shares, and a
-        column of its objectives. Among equal achievements the first wins, so the least sum leads."""
+        column of its objectives. They are ordered by their sum, since the first of equals wins."""
         on_rim = self.mesh.on_rim | (self.F.min(0) == self.F).any(1)
         nodes, links = np.flatnonzero(on_rim), self.mesh.links[on_rim[self.mesh.links].all(1)]
         count = np.clip((MOST_STOPS - len(nodes)) // max(len(links), 1), 0, MOST_STOPS_PER_LINK)

@@ -95,7 +95,7 @@ class ParetoSet:
         """The solution for each weight vector: (n_obj,) -> (n_var,), (k, n_obj) -> (k, n_var).
 
         A larger weight makes its objective smaller, and only the weights' ratios matter. Weights
-        that point at a hole or past the front's edge get the nearest real part of it.
+        that point at a hole or past the front's edge get a solution on its rim.
         """
         weights = checked_weights(weights, self.n_obj)
         rows = weights.reshape(-1, self.n_obj)
