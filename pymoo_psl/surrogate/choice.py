@@ -1,0 +1,152 @@
+"""Choosing the rows to evaluate next."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.core.data import Data
+from pymoo_psl.core.dominance import non_dominated
+from pymoo_psl.core.exchange import Domain
+from pymoo_psl.core.points import Points
+from pymoo_psl.core.scale import Scale
+from pymoo_psl.model.spread import row_keys
+from pymoo_psl.surrogate.candidates import descended, restored, varied
+from pymoo_psl.surrogate.gain import Region
+from pymoo_psl.surrogate.models import Surrogate
+from pymoo_psl.surrogate.sites import unseen
+
+# Candidates at first: variations of good rows, and random rows. Then rounds of so many more.
+VARIED, RANDOM, ROUNDS, PER_ROUND = 250, 50, 4, 80
+# The candidates that a round varies, and that are kept for the next choice, besides the batch's.
+PARENTS, KEPT = 8, 40
+# The share of the choices that look far beyond the front, and how much more errors count in them.
+DARING_SHARE, DARING = 0.3, 2.0
+# The others look this share of the ranges beyond it, without its ends that gain less than this
+# share of what they cost.
+MARGIN, LEAST_TRADE = 0.1, 0.01
+# Gains lie in the objectives' lower tails, about this many standard errors out.
+HOPE = 2
+# An objective has a floor if this many rows share its least value.
+FLOOR_ROWS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Rows with their predicted, scaled objectives, and their chance of being feasible."""
+
+    Z: Floats
+    F: Floats
+    error: Floats
+    chance: Floats
+    gain: Floats
+
+    def __getitem__(self, rows: Indices | Mask) -> "Candidates":
+        return Candidates(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def joined(self, other: "Candidates") -> "Candidates":
+        parts = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+        return Candidates(*map(np.concatenate, parts))
+
+    def best(self, count: int, niches: int) -> Indices:
+        """The best rows; over so many `niches` of the front, every one's best comes first."""
+        order = np.argsort(-self.gain * self.chance, kind="stable")
+        if niches > 1:
+            side = np.ceil(niches ** (1 / (self.F.shape[1] - 1)))
+            F = self.F[order].clip(-1, 2)
+            cells = row_keys(np.floor((F[:, 1:] - F[:, :1]) * side / 2).astype(np.int64))
+            by_cell = np.argsort(cells, kind="stable")
+            places = np.arange(len(cells)) - np.searchsorted(cells[by_cell], cells[by_cell])
+            order = order[by_cell[np.lexsort((by_cell, places))]]
+        return order[:count]
+
+
+@dataclass(frozen=True, eq=False)
+class Chooser:
+    """Maximises the hypervolume that a row is expected to gain in `region`, if it is feasible."""
+
+    surrogate: Surrogate
+    domain: Domain
+    scale: Scale
+    region: Region
+    #: Errors count so many times, which favours the unknown.
+    daring: float
+    #: Rows that must not be chosen.
+    taken: Floats
+
+    @classmethod
+    def of(
+        cls, surrogate: Surrogate, data: Data, rows: Points, taken: Floats, rng: np.random.Generator
+    ) -> "Chooser":
+        """For gains over ``data.best``. A close reference point fills the front in, but could trap
+        the search in one piece of it, so now and then a far one is drawn."""
+        scale, best, seen = data.scale, data.best.F, rows.F[rows.evaluated]
+        seen = seen if len(seen) else np.zeros((1, rows.n_obj))
+        if len(best) < 2:
+            sizes = seen.std(0)
+            scale = Scale(best[0] if len(best) else seen.max(0), np.where(sizes > 0, sizes, 1.0))
+        F, seen, daring = scale(best), scale(seen), rng.random() < DARING_SHARE
+        reference = np.full(rows.n_obj, 1 + (10 ** rng.uniform(-0.5, 1) if daring else MARGIN))
+        if len(F) > 1 and not daring:
+            core = F[non_dominated(F + LEAST_TRADE * F.sum(1, keepdims=True))]
+            reference = core.max(0) + MARGIN * np.maximum(np.ptp(core, axis=0), MARGIN)
+        least = seen.min(0)
+        floored = ((seen < least + 1e-9).sum(0) >= FLOOR_ROWS) & (least < seen.max(0))
+        region = Region.undominated(F, np.where(floored, least, -np.inf), reference)
+        return cls(surrogate, data.domain, scale, region, DARING if daring else 1, taken)
+
+    def rated(self, Z: Floats) -> Candidates:
+        m = self.domain.n_obj
+        sds = np.where(np.arange(len(self.surrogate.models)) < m, -HOPE, 1)
+        mean, error = self.surrogate.predict_towards(Z, sds)
+        F, spread = self.scale(mean[:, :m]), self.daring * error[:, :m] / self.scale.range
+        chance = np.exp(log_ndtr(-mean[:, m:] / (error[:, m:] + 1e-300)).sum(1).clip(-500))
+        return Candidates(Z, F, spread, chance, self.region.expected_gain(F, spread))
+
+    def search(self, good: Floats, kept: Floats, k: int, rng: np.random.Generator) -> Candidates:
+        """A shortlist for a batch of `k`, from `good` rows and those `kept` from the last one."""
+        space, surrogate, domain = self.domain.space, self.surrogate, self.domain
+        good = space.snap(good)
+        starts = good[rng.integers(len(good), size=PER_ROUND // 2)]
+        parts = [
+            kept,
+            varied(good, VARIED + 2 * k, space, rng),
+            space.sample(RANDOM, rng, good),
+            descended(starts, surrogate, space, rng),
+        ]
+        pool = self.rated(unseen(np.concatenate(parts), self.taken))
+        for _ in range(ROUNDS if len(pool.Z) else 0):
+            parents, half = pool.Z[pool.best(PARENTS + 2 * k, 2 * k)], PER_ROUND // 2 + k
+            starts = parents[np.arange(half) % len(parents)]
+            parts = [varied(parents, half, space, rng), descended(starts, surrogate, space, rng)]
+            Z = restored(np.concatenate(parts), surrogate, domain)
+            pool = pool.joined(self.rated(unseen(Z, np.concatenate([self.taken, pool.Z]))))
+        return pool[pool.best(KEPT + 6 * k, 4 * k + 4)]
+
+    def batch(self, shortlist: Candidates, k: int, pending: Floats, repeats: int) -> Floats:
+        """Up to `k` rows, each to be evaluated `repeats` times. Each pick, like each `pending` row,
+        is believed to come out as predicted, and tells the models about the rows near it."""
+        if (k == 1 and not len(pending)) or not len(shortlist.Z):
+            return shortlist.Z[shortlist.best(1, 1)]
+        pool = self.rated(pending).joined(shortlist) if len(pending) else shortlist
+        models = self.surrogate.models[: self.domain.n_obj]
+        covariance = np.array([model.covariance(pool.Z) for model in models])
+        variance = np.einsum("mii->mi", covariance).clip(1e-300)
+        noise = np.array([[model.parts.nugget / repeats] for model in models])
+        left, learned = variance.copy(), np.zeros((len(models), k + len(pending), len(pool.Z)))
+        region, gain, picks = self.region, pool.gain.copy(), []
+        open_rows, stale = np.ones(len(gain), dtype=bool), np.zeros(len(gain), dtype=bool)
+        for turn in range(min(k + len(pending), len(gain))):
+            # Gains only shrink, so only the leading ones need to be brought up to date.
+            while stale[pick := int(np.where(open_rows, gain * pool.chance, -1).argmax())]:
+                rows = np.argsort(-np.where(open_rows & stale, gain * pool.chance, -1))[:24]
+                error = pool.error[rows] * np.sqrt(left[:, rows] / variance[:, rows]).T
+                gain[rows], stale[rows] = region.expected_gain(pool.F[rows], error), False
+            picks.append(pick := turn if turn < len(pending) else pick)
+            open_rows[pick], stale[:] = False, True
+            region = region.split(pool.F[pick])[0]
+            column = covariance[:, pick] - np.einsum("mt,mtk->mk", learned[:, :, pick], learned)
+            learned[:, turn] = column / np.sqrt(left[:, pick, None] + noise)
+            left = np.maximum(left - learned[:, turn] ** 2, 1e-4 * variance)
+        return pool.Z[picks[len(pending) :]]

@@ -1,0 +1,163 @@
+"""The models of all outputs, and of where evaluations fail."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.core.exchange import Reply
+from pymoo_psl.core.points import Points
+from pymoo_psl.surrogate.fitting import Evidence
+from pymoo_psl.surrogate.output import OutputModel
+from pymoo_psl.surrogate.selection import leaders, remoteness, spread_around
+from pymoo_psl.surrogate.sites import Sites, local_noise
+from pymoo_psl.surrogate.warp import Warp
+
+# The most rows in a model, in a thorough one, and that its settings are fitted to.
+MOST_ROWS, MOST_THOROUGH_ROWS, MOST_FITTED_ROWS = 300, 450, 200
+# Settings are improved, and also sought afresh, when the rows have grown by these factors.
+REFIT_GROWTH, RESTART_GROWTH = 1.12, 1.6
+REFIT_STEPS, RESTART_STEPS = 10, 30
+# The share of the rows that count as near the front.
+NEAR_SHARE = 0.5
+# A warp's least width, in the output's ranges over the front. A noisy output's warp is straight
+# there, since it would shift the mean.
+NARROWEST_WARP, NOISY_WARP = 0.05, 10
+# Rows per pass, which keeps the temporaries in the processor's cache.
+CHUNK_ROWS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Surrogate:
+    """Predicts the outputs ``Y`` of unit variables ``Z``; of noisy outputs, the mean.
+
+    If any rows have failed, there is one more model than outputs: of a constraint that they break.
+    """
+
+    n_obj: int
+    unordered: Mask
+    #: Each output's standard deviation between repeats of a row.
+    noise: Floats
+    models: tuple[OutputModel, ...] = ()
+    #: The rows that there were when the settings were last improved, and last sought afresh.
+    refitted: int = 0
+    restarted: int = 0
+
+    @classmethod
+    def fit(cls, Z: Floats, Y: Floats, n_obj: int, unordered: Mask | None = None) -> "Surrogate":
+        """NaN marks what is not known, and repeated rows that differ mark noise. Of many rows,
+        those near the front count most."""
+        unordered = np.zeros(Z.shape[1], dtype=bool) if unordered is None else unordered
+        return cls(n_obj, unordered, np.zeros(Y.shape[1])).updated(Z, Y, thorough=True)
+
+    @property
+    def n_out(self) -> int:
+        return len(self.noise)
+
+    def updated(self, Z: Floats, Y: Floats, thorough: bool = False) -> "Surrogate":
+        """The models of all these rows, from the settings of the present ones."""
+        if (failed := np.isnan(Y).all(1)).any():
+            Y = np.column_stack([Y, np.where(failed, 1.0, -1.0)])
+        sites = Sites.of(Z, Y)
+        noise = sites.noise
+        old = self if ((noise[: self.n_out] > 0) == (self.noise > 0)).all() else self._blank
+        restart = len(Z) >= RESTART_GROWTH * old.restarted
+        refit = thorough or restart or len(Z) >= REFIT_GROWTH * old.refitted
+        estimates = old.estimates(sites)[0]
+        lead = leaders(estimates)
+        away = remoteness(sites.Z, sites.Z[lead], self.unordered)
+        rows: Indices = np.arange(len(sites.Z))
+        if len(rows) > MOST_FITTED_ROWS:
+            most = MOST_THOROUGH_ROWS if thorough else MOST_ROWS
+            weights = sites.counts.max(1).clip(1) if noise.any() else np.ones(len(rows))
+            rows = spread_around(sites.Z, sites.Z[lead], away, weights, most, self.unordered)
+        models = []
+        for output in range(Y.shape[1]):
+            known = rows[sites.counts[rows, output] > 0]
+            leading = estimates.Y[lead, output] if output < self.n_out else Y[:0, 0]
+            evidence = old._evidence(sites, known, output, leading, noise[output])
+            starts = [model.settings for model in old.models[output : output + 1]]
+            if refit or not starts:
+                starts += evidence.fresh_starts() if restart or not starts else []
+                steps = RESTART_STEPS if restart or thorough else REFIT_STEPS
+                starts = [evidence.first(MOST_FITTED_ROWS).best_settings(starts, steps)]
+            distances = away[known] if len(known) else np.zeros(len(evidence.y))
+            near = distances <= np.quantile(distances, NEAR_SHARE) + 1e-6
+            models.append(OutputModel.of(evidence, starts[0], near))
+        counts = len(Z) if refit else old.refitted, len(Z) if restart else old.restarted
+        return Surrogate(self.n_obj, self.unordered, noise[: self.n_out], tuple(models), *counts)
+
+    @property
+    def _blank(self) -> "Surrogate":
+        return Surrogate(self.n_obj, self.unordered, np.zeros(self.n_out))
+
+    def _evidence(
+        self, sites: Sites, rows: Indices, output: int, leading: Floats, noise: float
+    ) -> Evidence:
+        Z, y, counts = sites.Z[rows], sites.Y[rows, output], sites.counts[rows, output]
+        if not len(rows):  # nothing is known yet, so any value is as good as another
+            Z, y = sites.Z[:1], np.zeros(1)
+        leading = leading[~np.isnan(leading)]
+        size = float((np.ptp(leading) if len(leading) else 0) or np.ptp(y))
+        # What matters is an objective's low values, and a constraint's near zero.
+        centre = y.min() - NARROWEST_WARP * size if output < self.n_obj else 0.0
+        narrowest = np.inf if output == self.n_out else NARROWEST_WARP * size
+        exact = Evidence(Z, y, self.unordered, centre, narrowest, np.ones(len(y)), 0 * y, 0 * y)
+        if not noise:
+            return exact
+        warp, relative = Warp(centre, NOISY_WARP * (size + noise)), exact.variances
+        scatter = sites.scatter[rows, output] / warp.stretch(warp(y)) ** 2
+        if output < len(self.models):
+            misses = warp(y) - warp(self.models[output].bound(Z, 0))
+            relative = local_noise(Z, scatter + counts * misses**2, counts, self.unordered)
+        noisy = {
+            "variances": relative / counts,
+            "repeats": counts - 1,
+            "scatter": scatter / relative,
+        }
+        return replace(exact, narrowest=warp.width, noisy=True, **noisy)
+
+    @property
+    def errors(self) -> Floats:
+        """Per output, the root mean square error on rows near the front, each left out in turn."""
+        return np.array([model.error for model in self.models[: self.n_out]])
+
+    def estimates(self, sites: Sites) -> tuple[Points, Floats]:
+        """The sites' values, which are the models' if noisy, and their standard errors."""
+        Y = sites.Y[:, : self.n_out].copy()
+        errors = np.zeros_like(Y)
+        for output in np.flatnonzero(self.noise):
+            known = ~np.isnan(Y[:, output])
+            Y[known, output], errors[known, output] = self.models[output].predict(sites.Z[known])
+        return Points(sites.Z, Y, self.n_obj), errors
+
+    def predict(self, Z: Floats) -> tuple[Floats, Floats]:
+        """The outputs and their standard errors."""
+        return self.predict_towards(Z, np.ones(self.n_out))
+
+    def predict_towards(self, Z: Floats, sds: Floats) -> tuple[Floats, Floats]:
+        """The first ``len(sds)`` models' medians. Warps skew the errors: these fit the values that
+        are so many of them above."""
+        median, error = np.empty((2, len(Z), len(sds)))
+        for rows in _chunks(len(Z)):
+            for output, count in enumerate(sds):
+                values = self.models[output].predict(Z[rows], count)
+                median[rows, output], error[rows, output] = values
+        return median, error
+
+    def cautious(self, Z: Floats, sds: Floats, gradients: bool = False) -> Reply:
+        """The first ``len(sds)`` models' values, each so many standard errors above its median."""
+        Y = np.empty((len(Z), len(sds)))
+        J = np.empty((*Y.shape, Z.shape[1])) if gradients else None
+        for rows in _chunks(len(Z)):
+            for output, count in enumerate(sds):
+                model = self.models[output]
+                if J is None:
+                    Y[rows, output] = model.bound(Z[rows], count)
+                else:
+                    Y[rows, output], J[rows, output] = model.bound_with_gradient(Z[rows], count)
+        return Reply(Y, J)
+
+
+def _chunks(k: int) -> list[slice]:
+    return [slice(start, start + CHUNK_ROWS) for start in range(0, k, CHUNK_ROWS)]
