@@ -28,6 +28,10 @@ class Beam(Problem):
 beam = Beam()
 crashing = Beam(lambda: 1 / 0)
 interrupted = Beam(lambda: os.kill(os.getpid(), signal.SIGINT))
+terminated = Beam(lambda: os.kill(os.getpid(), signal.SIGTERM))
+hung_up = Beam(lambda: os.kill(os.getpid(), signal.SIGHUP))
+greek = Beam()
+greek.objective_names = ["mass", "\\u0394p"]
 number = 3
 """
 
@@ -65,7 +69,12 @@ def test_compare_prints_and_saves_a_table(folder, capsys):
 
 @pytest.mark.parametrize(
     ("name", "status", "cause"),
-    [("crashing", 1, "ZeroDivisionError"), ("interrupted", 130, "interrupted")],
+    [
+        ("crashing", 1, "ZeroDivisionError"),
+        ("interrupted", 130, "interrupted"),
+        ("terminated", 143, "SIGTERM"),
+        ("hung_up", 129, "SIGHUP"),
+    ],
 )
 def test_a_run_that_is_cut_short_saves_what_it_has(name, status, cause):
     command = [sys.executable, "-m", "pymoo_psl", "run", f"beam.py:{name}"]
@@ -89,16 +98,35 @@ def test_a_run_that_is_cut_short_saves_what_it_has(name, status, cause):
         (["run", "zdt1", "--time", "0"], "too small"),
         (["run", "zdt1", "--scalarization", "x"], "'hv1'"),
         (["run", "zdt1", "--out", "nowhere/set.npz"], "a folder that exists"),
+        (["run", "zdt1", "--out", "beam.py"], "not a saved set"),
+        (["run", "zdt1", "--plot", "beam.py"], "Cannot draw"),
+        (["explore", "set.npz", "--out", "beam.py"], "would overwrite"),
         (["run", "sphere"], "at least two"),
         (["explore", "beam.py"], "not a saved Pareto set"),
         (["explore", "missing.npz"], "missing.npz"),
     ],
 )
-def test_bad_input_is_one_line_and_a_failure(arguments, cause, capsys):
+def test_bad_input_is_one_line_and_a_failure(arguments, cause, folder, capsys):
     assert main(arguments) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
     assert not os.path.exists("set.npz")
+    assert (folder / "beam.py").read_text() == PROBLEM_FILE
+
+
+def test_an_unfinished_set_never_replaces_another(folder):
+    assert main(["run", "beam.py:beam"]) == 0
+    finished = (folder / "set.npz").read_bytes()
+    assert main(["run", "beam.py:crashing"]) == 1
+    assert (folder / "set.npz").read_bytes() == finished
+    assert len(ParetoSet.load("set.unfinished.npz").table()) > 1
+
+
+def test_a_name_survives_a_console_that_lacks_its_letters():
+    command = [sys.executable, "-m", "pymoo_psl", "run", "beam.py:greek"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"\u0394p" in printed
+    assert ParetoSet.load("set.npz").objective_names == ["mass", "Δp"]
 
 
 def test_help_imports_nothing_heavy():

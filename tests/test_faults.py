@@ -2,6 +2,15 @@
 
 import numpy as np
 import pytest
+from pymoo.constraints.as_obj import ConstraintsAsObjective
+from pymoo.core.termination import TerminateIfAny
+from pymoo.problems import get_problem as pymoo_problem
+from pymoo.termination import get_termination
+from pymoo.termination.cv import ConstraintViolationTermination
+from pymoo.termination.default import DefaultMultiObjectiveTermination
+from pymoo.termination.ftol import MultiObjectiveSpaceTermination
+from pymoo.termination.robust import RobustTermination
+from pymoo.termination.xtol import DesignSpaceTermination
 from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, nsga2_rows, root
 
 from pymoo_psl import FrontWarning, get_problem
@@ -115,3 +124,112 @@ def test_a_point_that_proves_wrong_is_named_and_the_result_is_kept(settings, poi
     with pytest.warns(FrontWarning, match=f"{point} point.*wrong side"):
         result = learn(Plain(bowls, 3, 2, -1, 2), ("n_eval", 2000), **settings)
     np.testing.assert_allclose(result.F, np.column_stack(bowls(result.X)))
+
+
+@pytest.mark.parametrize("price", [9999, 20_000, 1e6, 2.5e9, -50_000])
+@pytest.mark.parametrize("running_cost", [0, 1])
+def test_a_round_price_on_the_front_is_kept(price, running_cost):
+    def f(x):
+        bought = x[:, 0] > 0.7
+        cost = np.where(bought, price, running_cost * x[:, 1])
+        return [cost, 1 + x[:, 2] ** 2 - x[:, 1] - 5 * np.sign(price) * bought]
+
+    result = learn(Plain(f, 3), ("n_eval", 3000))
+    assert result.pareto_set.report().n_failed == 0
+    assert result.F[result.F[:, 0] == price, 1].min() == pytest.approx(
+        -5 * np.sign(price), abs=0.01
+    )
+
+
+def test_a_price_list_of_round_numbers_is_no_failure():
+    def f(x):
+        level = np.floor(4.99 * x[:, 0])
+        return [1e6 * (1 + level), 1e6 * (5 - level)]
+
+    result = learn(Plain(f, 2), ("n_eval", 1000))
+    assert result.pareto_set.report().n_failed == 0
+    assert len(np.unique(result.F, axis=0)) == 5
+
+
+@pytest.mark.parametrize("margin", [-10_000, -1e10])
+def test_a_constraint_may_hold_by_a_round_margin(margin):
+    problem = Plain(bowls, 3, 2, -1, 2, g=lambda x: [np.where(x[:, 0] > 1.2, x[:, 0], margin)])
+    result = learn(problem, ("n_eval", 3000))
+    assert result.pareto_set.report().n_failed == 0
+    assert gap(bowls(answers(result)), BOWLS) < 0.01
+
+
+@pytest.mark.parametrize("penalty", [1e5, 1e6, 1e10])
+@pytest.mark.parametrize("columns", [[0], [0, 1]])
+def test_a_penalty_beside_the_front_spoils_neither_scale_nor_gradients(penalty, columns):
+    def f(x):
+        F = np.column_stack(bowls(x))
+        F[np.ix_(x[:, 0] > x[:, 1] + 0.01, columns)] = penalty
+        return list(F.T)
+
+    result = learn(Plain(f, 3, 2, -1, 2))
+    np.testing.assert_allclose(result.pareto_set.nadir, 1, atol=0.02)
+    assert gap(bowls(answers(result)), BOWLS) < 0.01
+
+
+@pytest.mark.parametrize("unsimulated", [np.nan, np.inf, 1e10])
+@pytest.mark.parametrize("second_constraint", [False, True])
+def test_unsimulated_rows_lead_to_a_tiny_feasible_region(unsimulated, second_constraint):
+    def excess(x):
+        return np.abs(x - 0.5).max(1) - 0.6
+
+    def f(x):
+        return [np.where(excess(x) > 0, unsimulated, values) for values in bowls(x)]
+
+    def g(x):
+        return [excess(x), np.where(excess(x) > 0, unsimulated, -1.0)][: 1 + second_constraint]
+
+    result = learn(Plain(f, 6, 2, -4, 4, g=g), ("n_eval", 8000))
+    assert result.pareto_set.report().n_failed == 0
+    assert gap(bowls(answers(result)), BOWLS) < 0.1
+
+
+@pytest.mark.parametrize(
+    "termination",
+    [
+        DefaultMultiObjectiveTermination(xtol=0.01, ftol=0.01, period=3, n_max_evals=5000),
+        RobustTermination(MultiObjectiveSpaceTermination(tol=0.01), period=2),
+        TerminateIfAny(DesignSpaceTermination(0.1), get_termination("n_eval", 5000)),
+    ],
+)
+def test_tolerances_for_a_population_do_not_end_the_run_early(termination):
+    assert gap(root(answers(learn(Plain(root, 6), termination))), ROOT) < 0.01
+
+
+@pytest.mark.parametrize("batch_size", [None, 5])
+def test_terminations_that_read_the_optimum_survive_a_first_batch_that_fails(batch_size):
+    def f(x):
+        return [np.where(problem.rows > 120, values, np.nan) for values in bowls(x)]
+
+    problem = Plain(f, 3, 2, -1, 2, g=lambda x: [x[:, 0] - 1])
+    termination = TerminateIfAny(ConstraintViolationTermination(), get_termination("n_eval", 5000))
+    assert learn(problem, termination, batch_size=batch_size).X is not None
+
+
+def test_the_problem_may_change_its_rows_and_keep_them():
+    kept = []
+
+    def f(x):
+        F = bowls(x)
+        x *= -7
+        kept.append((x, x.copy()))
+        return F
+
+    result = learn(Plain(f, 3, 2, -1, 2), ("n_eval", 1500))
+    np.testing.assert_allclose(result.F, np.column_stack(bowls(result.X)))
+    found = result.pareto_set.sample(10)
+    np.testing.assert_allclose(found.F, np.column_stack(bowls(found.X)))
+    assert all((x == copy).all() for x, copy in kept)
+
+
+def test_constraints_as_an_objective_give_the_unconstrained_and_the_feasible_end():
+    problem = pymoo_problem("zdt1", n_var=12)
+    problem.n_obj, problem.n_ieq_constr = 1, 1
+    problem._evaluate = lambda x, out: out.update(F=(x**2).mean(1), G=0.5 - x.mean(1))
+    F = learn(ConstraintsAsObjective(problem), ("n_eval", 6000)).F
+    np.testing.assert_allclose(F[[0, -1]], [[0, 0.25], [0.5, 0]], atol=0.005)

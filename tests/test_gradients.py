@@ -3,6 +3,8 @@ import pymoo.gradient.toolbox as anp
 import pytest
 import torch
 from pymoo.core.problem import Problem
+from pymoo.problems import get_problem as pymoo_problem
+from pymoo.problems.multi.zdt import ZDT1
 from support import BOWLS, Plain, answers, bowls, gap, learn
 
 from pymoo_psl import TorchProblem
@@ -92,3 +94,47 @@ def test_no_row_leaves_the_box():
 
     for n_var in (3, 100):
         assert learn(Plain(f, n_var, 2, 0.1, 0.7), ("n_eval", 6000)).X.max() <= 0.7
+
+
+class Logged(ZDT1):
+    def _evaluate(self, x, out):
+        self.kinds.add((type(x), str(x.dtype)))
+        super()._evaluate(x, out)
+
+
+def test_only_plain_arrays_reach_code_that_is_not_written_for_tracing():
+    problem = Logged()
+    problem.kinds = set()
+    result = learn(problem, ("n_eval", 3000))
+    result.pareto_set.best(1, {0: 0.3})
+    assert problem.kinds == {(np.ndarray, "float64")}
+    assert learn(problem, ("n_eval", 3000), gradients="autograd").gradient_route == "autograd"
+
+
+@pytest.mark.parametrize("name", ["zdt2", "dtlz2"])
+def test_pymoos_own_problems_are_traced(name):
+    assert learn(pymoo_problem(name), ("n_eval", 3000)).gradient_route == "autograd"
+
+
+class Holed(Bowls):
+    def _evaluate(self, x, out):
+        super()._evaluate(x, out)
+        out["F"][0] = out["F"][0] + 0 * anp.sqrt(x[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("route", "problem"),
+    [
+        ("problem", Holed(1)),
+        ("autograd", Holed()),
+        ("differences", Holed()),
+        ("torch", in_torch(lambda x: x + 0 * x[:, :1].sqrt())),
+    ],
+)
+def test_nan_is_replaced_on_every_route(route, problem):
+    problem.replace_nan_values_by = 7.5
+    evaluator = Evaluator(problem, route, np.full(2, np.inf))
+    evaluator.serve(Request(np.full((2, N), 0.6), calibrate=True))
+    reply = evaluator.serve(Request(np.full((1, N), 0.1), gradients=True))
+    assert reply.Y[0, 0] == 7.5
+    assert not reply.jacobian[0, 0].any()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from pymoo.constraints.eps import AdaptiveEpsilonConstraintHandling
 from pymoo.core.problem import Problem
 from pymoo.core.variable import Integer, Real
 from pymoo.optimize import minimize
@@ -55,6 +56,9 @@ def test_problems_that_do_not_fit_are_refused(problem, message):
         ({"worst": {"cost": 1.0}}, "Unknown objective 'cost'"),
         ({"objective_names": ["a"]}, "needs 2 strings"),
         ({"objective_names": ["a", "a"]}, "used twice"),
+        ({"batch_size": 0}, "`batch_size` is 0"),
+        ({"batch_size": 2.5}, "`batch_size` is 2.5"),
+        ({"costly": "yes"}, "`costly` is 'yes'"),
         ({"device": "abacus"}, "not available"),
         ({"device": "meta"}, "needs a TorchProblem"),
     ],
@@ -64,6 +68,11 @@ def test_bad_settings_are_refused_before_any_evaluation(settings, message):
     with pytest.raises(ValueError, match=message):
         learn(problem, **settings)
     assert problem.rows == 0
+
+
+def test_adaptive_constraint_handling_is_refused_with_the_way_out():
+    with pytest.raises(ValueError, match=r"AdaptiveEpsilonConstraintHandling.*without the wrapper"):
+        minimize(Plain(root, 3), AdaptiveEpsilonConstraintHandling(PSLAlgorithm()))
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """One run: a training, and the way of its requests to the problem or the caller and back."""
 
 from dataclasses import replace
-from math import inf
+from math import ceil, inf
 
 import numpy as np
 from pymoo.core.individual import Individual
@@ -57,6 +57,7 @@ class Driver:
             ideal,
             nadir,
             settings.batch_size,
+            settings.costly,
             zooms=recipe is None,
         )
         self.training: Training = DefaultTraining(self.task, rng)
@@ -69,7 +70,7 @@ class Driver:
         self.batch: Batch | None = None
         #: Whether rows that were given out after the batch's last have come back before it.
         self.overtaken = False
-        self.spare_rng = np.random.default_rng([seed, 1])
+        self.spare_rng, self.n_spare = np.random.default_rng([seed, 1]), 0
         #: The last generation: its space, unit variables and outputs.
         self.last: tuple[Space, Array, Floats] | None = None
 
@@ -100,6 +101,8 @@ class Driver:
             self.abandon()
         if self.batch is None and self.answer is not None:
             self._next_batch()
+        if self.n_spare and budget.rows < inf:  # as many again may go to idle workers
+            budget = replace(budget, rows=ceil(budget.rows * (1 - self.n_spare / self.n_spent)))
         for idle in range(2 * MOST_IDLE_REQUESTS):
             if self.batch is not None or self.training.finished:
                 return
@@ -227,6 +230,7 @@ class Driver:
         else:
             Z = space.sample(k, rng)
         batch = self._prepared(Batch(space.to_raw(Z), spare_for=self.batch))
+        self.n_spare += len(batch.open)
         return batch if len(batch.open) else None
 
     def tell(self, infills: Population | Individual) -> None:

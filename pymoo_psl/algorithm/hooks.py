@@ -51,6 +51,8 @@ class PSLAlgorithm(Algorithm):
         device: Where a `TorchProblem` runs, such as "cuda".
         objective_names, variable_names: By default, the problem's attributes of these names.
         batch_size: The most rows in a generation, difference probes included.
+        costly: Whether to spend computer time on models, to save evaluations. By default the
+            budget decides.
         **kwargs: pymoo's own, such as `callback` or `seed`.
     """
 
@@ -71,12 +73,13 @@ class PSLAlgorithm(Algorithm):
         objective_names: Sequence[str] | None = None,
         variable_names: Sequence[str] | None = None,
         batch_size: int | None = None,
+        costly: bool | None = None,
         **kwargs: Any,
     ) -> None:
         check_keywords(kwargs, (*SETTING_NAMES, *PYMOO_KEYWORDS))
         self.settings = Settings(
             scalarization, sampling, gradients, ideal, nadir, worst, device,
-            objective_names, variable_names, batch_size,
+            objective_names, variable_names, batch_size, costly,
         )  # fmt: skip
         self.recipe: Recipe | None = None
         self.progress = kwargs.pop("progress", False)

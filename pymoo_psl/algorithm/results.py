@@ -12,6 +12,7 @@ from pymoo_psl.core.dominance import learning_curve, non_dominated
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.space import Space
 from pymoo_psl.evaluation.answers import as_numpy
+from pymoo_psl.evaluation.failures import HUGE
 from pymoo_psl.evaluation.outputs import constraint_names, unstacked
 from pymoo_psl.model.layers import Layer
 from pymoo_psl.model.network import Network
@@ -62,7 +63,7 @@ def best_so_far(driver: Driver, n: int) -> Population | None:
         best = last[np.maximum(last.C, 0).sum(1).argmin(keepdims=True)]
     with np.errstate(invalid="ignore"):
         population = _population(driver, space, best.Z, best.Y)
-    return population if np.isfinite(best.Y).all() else population.set("CV", [np.full(1, np.inf)])
+    return population if np.isfinite(best.Y).all() else population.set("CV", [np.full(1, HUGE)])
 
 
 def pareto_set(driver: Driver) -> ParetoSet | None:

@@ -46,6 +46,7 @@ class Settings:
     objective_names: Sequence[str] | None = None
     variable_names: Sequence[str] | None = None
     batch_size: int | None = None
+    costly: bool | None = None
 
     def __post_init__(self) -> None:
         as_scalarization(self.scalarization)
@@ -58,6 +59,10 @@ class Settings:
             isinstance(size, bool) or not isinstance(size, Integral) or size < 1
         ):
             raise ValueError(f"`batch_size` is {size!r}, but must be a whole number of at least 1.")
+        if self.costly is not None and not isinstance(self.costly, bool | np.bool_):
+            raise ValueError(
+                f"`costly` is {self.costly!r}. Pass True, False, or None to let the budget decide."
+            )
         if self.gradients not in routes.CHOICES:
             raise ValueError(
                 f"Unknown gradient route {self.gradients!r}. "

@@ -25,6 +25,14 @@ class UntilConverged(Termination):
         return algorithm.driver.training.progress
 
 
+class UntilFeasible(Termination):
+    def _update(self, algorithm: Any) -> float:
+        driver = algorithm.driver
+        return float(
+            algorithm.problem.has_constraints() and len(driver.training.standing().best) > 0
+        )
+
+
 @dataclass(frozen=True)
 class Limits:
     """The limits among a termination's criteria."""
@@ -90,7 +98,7 @@ def without_tolerances(termination: Termination) -> Termination:
     inner = getattr(termination, "termination", termination)
     if isinstance(inner, DeltaToleranceTermination):
         wants_feasibility = getattr(inner, "terminate_when_feasible", False)
-        return termination if wants_feasibility else UntilConverged()
+        return UntilFeasible() if wants_feasibility else UntilConverged()
     for name in ("criteria", "terminations"):
         if parts := getattr(termination, name, None):
             setattr(termination, name, [without_tolerances(part) for part in parts])

@@ -60,7 +60,7 @@ class Evaluator:
         self.candidates, self.route = routes.candidates(problem, gradients), "differences"
         self.rejected: list[str] = []
         self.differences = Differences()
-        self.detector = FailureDetector(problem.n_obj)
+        self.detector = FailureDetector.of(problem.n_obj, self.n_values)
         self.noise: Floats | None = None
         self.resamples = False
         self.n_eval = self.n_failed = 0

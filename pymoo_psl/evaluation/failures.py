@@ -1,7 +1,7 @@
 """Tells values from the ways in which a simulation says that it has none."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -54,14 +54,21 @@ class FailureDetector:
     """Judges values against those of the first rows."""
 
     n_obj: int
-    first_rows: list[Floats] = field(default_factory=list)
-    n_first: int = 0
+    #: The first rows with some usual value, and the first different ones that have none.
+    usual_rows: Floats
+    round_rows: Floats
+
+    @classmethod
+    def of(cls, n_obj: int, n_values: int) -> "FailureDetector":
+        return cls(n_obj, *np.empty((2, 0, n_values)))
 
     def learn(self, values: Floats) -> None:
-        if self.n_first < USUAL_ROWS:
-            new = values[~_is_round(np.abs(values)).all(1)][: USUAL_ROWS - self.n_first]
-            self.first_rows += [new] if len(new) else []
-            self.n_first += len(new)
+        if len(self.usual_rows) < USUAL_ROWS:
+            all_round = _is_round(np.abs(values)).all(1)
+            self.usual_rows = np.concatenate([self.usual_rows, values[~all_round]])[:USUAL_ROWS]
+            if len(finite := values[all_round & np.isfinite(values).all(1)]):
+                both = np.concatenate([self.round_rows, finite])
+                self.round_rows = np.unique(both, axis=0)[:USUAL_ROWS]
 
     def judge(self, values: Floats) -> Verdict | None:
         """None if all are ordinary values."""
@@ -71,8 +78,8 @@ class FailureDetector:
         marked, outlying = ~(size < HUGE), np.zeros(values.shape, dtype=bool)
         for i in np.flatnonzero((is_round & ~marked).any(0)):
             rows = np.flatnonzero(is_round[:, i] & ~marked[:, i])
-            seen = [first[:, i] for first in self.first_rows]
-            centre, spread = _usual(np.concatenate([*seen, values[:USUAL_ROWS, i]]))
+            seen = self.usual_rows, self.round_rows, values[:USUAL_ROWS]
+            centre, spread = _usual(np.concatenate([part[:, i] for part in seen]))
             distance = np.abs(values[rows, i] - np.nan_to_num(centre))
             if np.isnan(centre):
                 outlying[rows, i] = far = distance >= LEAST_PENALTY
