@@ -96,16 +96,16 @@ def test_farther_reference_point_sends_more_directions_to_the_ends():
 def test_clipping_limits_the_length_of_a_step():
     def step_length(clip):
         algorithm = PSLAlgorithm.paper(HV2(clip=clip), rate=0.01, **UNIT_SCALE)
-        algorithm.setup(get_problem("vlmop2"), seed=1)
+        algorithm.setup(get_problem("vlmop2"), termination=("n_gen", 1000), seed=1)
         parameters = []
-        for _ in range(3):  # the first checks the gradients
+        for _ in range(32):  # until the rate has risen to its peak
             algorithm.next()
-            layers = algorithm.driver.training.dense.in_numpy
-            parameters.append(np.concatenate([p.ravel() for layer in layers for p in layer[:2]]))
-        return np.linalg.norm(parameters[1] - parameters[0])
+            parts = algorithm.result().network.parameters()
+            parameters.append(np.concatenate([part.detach().numpy().ravel() for part in parts]))
+        return np.linalg.norm(parameters[-1] - parameters[-2])
 
-    assert step_length(0.5) == pytest.approx(0.01 * 0.5, rel=1e-3)
-    assert step_length(None) > 0.01 * 4
+    assert step_length(0.5) == pytest.approx(0.01 * 0.5, rel=1e-2)
+    assert step_length(2.0) == pytest.approx(0.01 * 2.0, rel=1e-2)
 
 
 def test_constraints_hold_in_the_result():
@@ -125,7 +125,7 @@ def test_n_gen_gives_that_many_generations(n, scale):
         Bowls(), algorithm, ("n_gen", n), seed=1, callback=lambda a: seen.append(a.n_gen)
     )
     assert seen == list(range(1, n + 1))
-    assert result.algorithm.driver.training.stage is None
+    assert result.algorithm.driver.training.finished
 
 
 def test_time_budget_ends_in_a_finished_result():

@@ -159,7 +159,7 @@ def test_n_gen_gives_that_many_generations(n):
     algorithm = PSLAlgorithm(callback=lambda a: seen.append(a.n_gen))
     result = minimize(noisy_bowls(), algorithm, ("n_gen", n), seed=1)
     assert seen == list(range(1, n + 1))
-    assert result.algorithm.driver.training.stage is None
+    assert result.algorithm.driver.training.finished
 
 
 @pytest.mark.parametrize("n", [220, 1001, 3000])
@@ -232,23 +232,6 @@ def test_global_random_states_stay_as_they_were():
     assert states() == before
 
 
-def test_step_stays_on_its_device():
-    """The meta device holds no values, so any detour through the host would raise."""
-    from pymoo_psl.model.layers import Layer
-    from pymoo_psl.neural.dense import Dense, on_device
-    from pymoo_psl.neural.optimisers import Adam
-
-    meta = torch.device("meta")
-    layers = [
-        Layer(np.ones((2, 3)), np.ones(3), "relu"),
-        Layer(np.ones((3, 5)), np.ones(5), "sigmoid"),
-    ]
-    dense = Dense.of(layers, 0, meta)
-    trace = dense.trace(on_device(np.ones((4, 2)), meta))
-    parts = Adam([0.1] * 4).step(dense.parts, dense.gradients(trace, trace[-1]), 0.5)
-    assert [(p.device, p.shape) for p in parts] == [(meta, p.shape) for p in dense.parts]
-
-
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_cuda_keeps_the_step_on_the_gpu():
     devices, state = set(), torch.cuda.get_rng_state()
@@ -260,7 +243,7 @@ def test_cuda_keeps_the_step_on_the_gpu():
     problem = TorchProblem(outputs, 20, 2, -2, 3, n_ieq_constr=1)
     result = minimize(problem, PSLAlgorithm(device="cuda"), SHORT, seed=1)
     assert devices == {"cuda"}
-    assert all(part.is_cuda for part in result.algorithm.driver.training.dense.parts)
+    assert all(part.is_cuda for part in result.network.parameters())
     assert torch.equal(torch.cuda.get_rng_state(), state)
     assert_covers_the_bowls_front(predictions(result))
 

@@ -10,6 +10,7 @@ from pymoo.core.problem import Problem
 
 from pymoo_psl.algorithm.caller import Caller
 from pymoo_psl.algorithm.interrupts import uninterrupted
+from pymoo_psl.algorithm.neural_runs import prepared
 from pymoo_psl.algorithm.settings import Settings
 from pymoo_psl.arrays import Array, Floats, Indices, Mask
 from pymoo_psl.core.budget import Budget
@@ -20,10 +21,10 @@ from pymoo_psl.evaluation.answers import Answer
 from pymoo_psl.evaluation.batch import Batch
 from pymoo_psl.evaluation.evaluator import Evaluator
 from pymoo_psl.evaluation.memory import Memory
+from pymoo_psl.evaluation.routes import is_torch
 from pymoo_psl.evaluation.rows import Rows
 from pymoo_psl.evaluation.variables import check_kind
-from pymoo_psl.neural.model_recipe import ModelRecipe
-from pymoo_psl.neural.recipe import Recipe
+from pymoo_psl.neural.settings import NeuralSettings
 from pymoo_psl.plans.default import DefaultTraining
 from pymoo_psl.plans.training import Training
 from pymoo_psl.scalarizations import as_scalarization
@@ -37,14 +38,19 @@ class Driver:
     current *batch*. `plan` goes on until such rows are waiting."""
 
     def __init__(
-        self, problem: Problem, settings: Settings, recipe: Recipe | None, rng: np.random.Generator
+        self,
+        problem: Problem,
+        settings: Settings,
+        recipe: NeuralSettings | None,
+        rng: np.random.Generator,
     ) -> None:
+        problem = prepared(problem, settings, recipe)
         check_kind(problem)
         self.problem, self.recipe, self.rng = problem, recipe, rng
-        self.names, self.device = settings.names(problem), settings.torch_device(problem)
+        self.names = settings.names(problem)
         limits, seed = settings.limits(self.names), int(rng.integers(2**63))
         self.evaluator = Evaluator(
-            problem, settings.gradients, limits, self.device, seed, logarithms=recipe is None
+            problem, settings.gradients, limits, seed, logarithms=recipe is None
         )
         scalarization = as_scalarization(settings.scalarization)
         scalarization.check(problem.n_obj)
@@ -76,14 +82,17 @@ class Driver:
 
     def start(self) -> None:
         """Choose the kind of training, which may take two evaluations."""
-        recipe = self.recipe
-        if self.evaluator.is_noisy() and recipe is None:
-            recipe = ModelRecipe()
-        if recipe is not None:
+        if (noisy := self.evaluator.is_noisy()) or self.recipe is not None:
             from pymoo_psl.neural.stochastic import StochasticTraining
 
-            device = self.device or str(getattr(self.problem, "device", "cpu"))
-            self.training = StochasticTraining(self.task, self.rng, recipe, device)
+            self.training = StochasticTraining(
+                self.task,
+                self.rng,
+                self.recipe or NeuralSettings(),
+                noisy,
+                self.problem.device if is_torch(self.problem) else "cpu",
+                self.problem.family if is_torch(self.problem) else None,
+            )
         self.started = True
 
     @property
@@ -226,7 +235,7 @@ class Driver:
             return None
         space, rng, best = self.evaluator.space, self.spare_rng, self.training.standing().best
         if len(best):
-            Z = space.mutate(self.training.solutions(best.Z[rng.integers(len(best), size=k)]), rng)
+            Z = space.mutate(best.Z[rng.integers(len(best), size=k)], rng)
         else:
             Z = space.sample(k, rng)
         batch = self._prepared(Batch(space.to_raw(Z), spare_for=self.batch))

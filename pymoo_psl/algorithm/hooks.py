@@ -20,14 +20,13 @@ from pymoo_psl.algorithm import results
 from pymoo_psl.algorithm.display import ProgressBar, PSLOutput
 from pymoo_psl.algorithm.driver import Driver
 from pymoo_psl.algorithm.interrupts import uninterrupted
+from pymoo_psl.algorithm.neural_runs import trained_network
 from pymoo_psl.algorithm.settings import SETTING_NAMES, Settings, check_keywords
 from pymoo_psl.algorithm.termination import Limits, UntilConverged, without_tolerances
 from pymoo_psl.core.budget import Budget
-from pymoo_psl.neural.paper_recipe import PaperRecipe
-from pymoo_psl.neural.recipe import Recipe
+from pymoo_psl.neural.settings import NeuralSettings, OptimizerFactory
 from pymoo_psl.pareto_set import ParetoSet
 from pymoo_psl.scalarizations import Loss
-from pymoo_psl.scalarizations._base import check_positive
 
 PYMOO_KEYWORDS = (
     *("termination", "seed", "verbose", "progress", "callback", "save_history"),
@@ -81,24 +80,43 @@ class PSLAlgorithm(Algorithm):
             scalarization, sampling, gradients, ideal, nadir, worst, device,
             objective_names, variable_names, batch_size, costly,
         )  # fmt: skip
-        self.recipe: Recipe | None = None
+        self.recipe: NeuralSettings | None = None
         self.progress = kwargs.pop("progress", False)
         self._views: dict[str, Any] = {}
         super().__init__(**{"output": PSLOutput()} | kwargs)
 
     @classmethod
-    def paper(
-        cls, scalarization: str | Loss = "hv1", *, rate: float | None = None, **kwargs: Any
+    def neural(
+        cls,
+        scalarization: str | Loss = "hv1",
+        *,
+        network: Any = None,
+        optimizer: OptimizerFactory | None = None,
+        rate: float | None = None,
+        batch: int | None = None,
+        **kwargs: Any,
     ) -> "PSLAlgorithm":
-        """The settings of Zhang et al. (NeurIPS 2023): their network, SGD, batch and step count.
+        """Train a neural network by stochastic gradients. The trained one is ``res.network``.
 
-        They give no learning `rate`; by default it is chosen by the scalarization.
+        Args:
+            network: A torch module from directions (k, n_obj), whose rows sum to one, to unit
+                variables (k, n_var), where 0 is `xl` and 1 is `xu`. A copy of it is trained.
+            optimizer: Builds a torch optimiser from parameters, as ``torch.optim.AdamW`` does.
+            rate: The peak learning rate. It rises briefly, and then falls along a cosine.
+            batch: The directions in one step.
+            **kwargs: Those of `PSLAlgorithm`.
         """
-        check_positive("rate", rate)
         algorithm = cls(scalarization, **kwargs)
-        if algorithm.settings.sampling is not None:
-            raise ValueError("The paper's network starts cold. Leave `sampling` out.")
-        algorithm.recipe = PaperRecipe(rate)
+        algorithm.recipe = NeuralSettings(network, optimizer, rate, batch)
+        return algorithm
+
+    @classmethod
+    def paper(cls, scalarization: str | Loss = "hv1", **kwargs: Any) -> "PSLAlgorithm":
+        """`neural`, with the defaults of Zhang et al. (NeurIPS 2023): their network, which takes a
+        direction's n_obj - 1 polar angles, their SGD, batch and step count."""
+        algorithm = cls.neural(scalarization, **kwargs)
+        assert algorithm.recipe is not None
+        algorithm.recipe = replace(algorithm.recipe, paper=True)
         return algorithm
 
     def setup(self, problem: Problem, **kwargs: Any) -> "PSLAlgorithm":
@@ -275,7 +293,7 @@ class PSLAlgorithm(Algorithm):
                 self.driver.wrap_up(self._budget())
 
     def result(self) -> Result:
-        """The result so far, with `pareto_set` and the `gradient_route` that was used."""
+        """The result so far, with `pareto_set`, `network` and the `gradient_route` it used."""
         self.start_time = self.start_time or time.time()
         if self.driver.waiting and not self.has_next():  # the rows that are out are given up
             self.termination.terminate()
@@ -288,4 +306,5 @@ class PSLAlgorithm(Algorithm):
         if pareto_set is None and not self.return_least_infeasible:  # `worst` is no part of CV
             result.opt = result.X = result.F = result.CV = result.G = result.H = None
         result.pareto_set, result.gradient_route = pareto_set, self.driver.evaluator.route
+        result.network = trained_network(self.driver.training)
         return result

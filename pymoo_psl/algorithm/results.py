@@ -51,7 +51,7 @@ def best_so_far(driver: Driver, n: int) -> Population | None:
     data = training.standing()
     best = data.best[even_rows(data.scale(data.best.F), n)] or data.closest
     if len(best):
-        return _population(driver, training.space, training.solutions(best.Z), best.Y)
+        return _population(driver, training.space, best.Z, best.Y)
     if driver.last is None:
         return None
     # Training has no row yet, but callbacks and terminations count on an optimum.

@@ -47,12 +47,11 @@ class Evaluator:
         problem: Problem,
         gradients: str,
         limits: Floats,
-        device: str | None = None,
         seed: int = 0,
         logarithms: bool = True,
     ) -> None:
         self.problem, self.limits = problem, limits
-        self.simulator = Simulator(problem, device, seed)
+        self.simulator = Simulator(problem, seed)
         self.space = space_of(problem, logarithms and not routes.is_torch(problem))
         self.n_values = sum(routes.counts(problem))
         self.insisted = gradients in routes.ROUTES

@@ -1,7 +1,7 @@
 """A torch module's parameters as the variables of a problem."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.evaluation.torch_problem import TorchProblem
+from pymoo_psl.evaluation.torch_problem import TorchProblem, tracing
 
 # The most models that run side by side, which bounds the memory of their activations.
 MOST_MODELS = 16
+# With more trainable parameters, a full copy of them for each trade-off costs too much.
+MOST_COPIED = 100_000
 # The mini-batches from which a returned module's batch normalisation takes its statistics.
 STATISTICS_BATCHES = 20
 
@@ -35,46 +37,62 @@ class ModuleProblem(TorchProblem):
 
     ``losses(model)`` gets a copy of the module, and returns the `n_obj` losses as one tensor (with
     constraints, a dict or tuple as for `TorchProblem`). All the models of a batch see the same
-    mini-batch and the same dropout. Neither the module nor its gradients change.
+    mini-batch and the same dropout. Neither the module nor its gradients change, and its frozen
+    parameters are shared with it, not copied.
     """
 
     def __init__(
         self, module: nn.Module, losses: Callable[[Any], Any], n_obj: int, **kwargs: Any
     ) -> None:
-        with torch.inference_mode(False):
-            self.scored = _Scored(copy.deepcopy(module), losses)
-        named = self.scored.named_parameters()
-        trainable = {name: parameter for name, parameter in named if parameter.requires_grad}
+        self.scored = _Scored(_copied(module), losses)
+        if kwargs.get("dtype") is not None:
+            with tracing():
+                self.scored.model.to(kwargs["dtype"])
+        trainable = _trainable(self.scored)
         if not trainable:
             raise ValueError("The module has no parameter with requires_grad=True to train.")
-        self.shapes = {name: parameter.shape for name, parameter in trainable.items()}
-        buffers = dict(self.scored.named_buffers())
-        self._buffer_names = list(buffers)
-        self._places = _places(self.scored, [*trainable.values(), *buffers.values()])
-        start = torch.cat([parameter.detach().flatten() for parameter in trainable.values()])
-        #: Where training starts, unless `PSLAlgorithm` is given `sampling`.
-        self.initial: Floats = start.cpu().double().numpy()
+        self._places = _places(self.scored, [*trainable, *self.scored.buffers()])
         #: False once `torch.vmap` has refused the losses; models then run one after another.
         self.vectorised = True
-        self._held_as = start.device, start.dtype
-        defaults: dict[str, Any] = {"noisy": True, "dtype": start.dtype, "device": start.device}
-        super().__init__(self._batched, len(start), n_obj, **defaults | kwargs)
+        self._held_on = trainable[0].device
+        n_var = sum(part.numel() for part in trainable)
+        double = any(part.dtype == torch.float64 for part in trainable)
+        kwargs["dtype"] = torch.float64 if double else torch.float32
+        defaults: dict[str, Any] = {"noisy": True, "device": self._held_on}
+        super().__init__(self._batched, n_var, n_obj, **defaults | kwargs)
+
+    @property
+    def trainable(self) -> list[Tensor]:
+        """The module's trainable tensors as they were given, on the problem's device."""
+        if self._held_on != self.device:
+            with tracing():
+                self.scored.model.to(self.device)
+            self._held_on = self.device
+        return _trainable(self.scored)
+
+    @property
+    def initial(self) -> Floats:
+        """Where training starts, unless `PSLAlgorithm` is given `sampling`."""
+        return (
+            torch.cat([part.detach().cpu().flatten() for part in self.trainable]).double().numpy()
+        )
 
     def module(self, x: ArrayLike) -> nn.Module:
         """A new module with the parameters `x`, such as ``pareto_set.predict(weights)``.
 
         Batch normalisation in training mode gets new statistics from a few calls of `losses`.
         """
-        x = np.asarray(x, dtype=float)
+        x = np.asarray(x)
         if x.shape != (self.n_var,):
             raise ValueError(
                 f"`x` has shape {x.shape}, but the module has {self.n_var} trainable parameters. "
                 "Pass one solution, such as pareto_set.predict([0.5, 0.5])."
             )
-        with torch.inference_mode(False), torch.no_grad():
-            model = copy.deepcopy(self.scored.model)
-            for name, values in self._parameters(torch.tensor(x)).items():
-                model.get_parameter(name.removeprefix("model.")).copy_(values)
+        sizes = [part.numel() for part in self.trainable]
+        model = _copied(self.scored.model)
+        with tracing():
+            for part, values in zip(_trainable(model), np.split(x, np.cumsum(sizes)), strict=False):
+                part.detach().copy_(torch.tensor(values).reshape(part.shape))
             self._renew_statistics(model)
         return model
 
@@ -82,7 +100,7 @@ class ModuleProblem(TorchProblem):
         kind = nn.modules.batchnorm._NormBase
         norms = [part for part in model.modules() if isinstance(part, kind) and part.training]
         momenta = {norm: norm.momentum for norm in norms if norm.track_running_stats}
-        with self.running(str(self._held_as[0]), seed=0):
+        with self.running(seed=0):
             for count in range(1, STATISTICS_BATCHES + 1 if momenta else 0):
                 for norm in momenta:
                     norm.momentum = 1 / count  # a plain mean, which forgets the old values
@@ -90,49 +108,85 @@ class ModuleProblem(TorchProblem):
         for norm, momentum in momenta.items():
             norm.momentum = momentum
 
-    def _parameters(self, X: Tensor) -> dict[str, Tensor]:
-        """One row, or a batch of them, in the shapes of the parameters."""
-        parts = X.split([shape.numel() for shape in self.shapes.values()], dim=-1)
-        pairs = zip(self.shapes.items(), parts, strict=True)
-        return {name: part.reshape(X.shape[:-1] + shape) for (name, shape), part in pairs}
+    def prepared(self, device: str | None, may_share: bool) -> TorchProblem:
+        """Also check the losses on one mini-batch. For a large module, and if the run `may_share`
+        one base among the trade-offs, a problem of their mixing shares stands in."""
+        super().prepared(device, may_share)
+        with tracing(), self.running(seed=0):
+            parameters = [part.detach().requires_grad_() for part in self.trainable]
+            total = self.outputs_at(parameters, needs_gradient=True).sum()
+            if all(g is None for g in torch.autograd.grad(total, parameters, allow_unused=True)):
+                raise ValueError(
+                    f"`losses` returned a tensor of shape ({self.n_obj},) with no gradient by the "
+                    f"({self.n_var},) trainable parameters. Compute it from the model that "
+                    "`losses` is given, not from the original module."
+                )
+        unbounded = self.xl is None and self.xu is None
+        if self.n_var <= MOST_COPIED or not (may_share and unbounded):
+            return self
+        from pymoo_psl.evaluation.shared_problem import SharedProblem
 
-    def _batched(self, X: Tensor) -> Any:
-        if self._held_as != (X.device, X.dtype):
-            with torch.inference_mode(False):
-                self.scored.model.to(X.device, X.dtype)
-            self._held_as = X.device, X.dtype
-        if self.vectorised:
-            with suppress(RuntimeError):  # a fault of the losses themselves comes up again below
-                return self._in_parts(X, MOST_MODELS, self._side_by_side)
-        answer = self._in_parts(X, 1, self._alone)
-        self.vectorised = False
-        return answer
+        return SharedProblem(self)
 
-    def _in_parts(self, X: Tensor, size: int, run: Callable[[Tensor], Any]) -> Any:
-        if len(X) <= size:
-            return run(X)
-        # Seeding each part alike gives them all the same mini-batch.
+    def outputs_at(self, parameters: Iterable[Tensor], needs_gradient: bool = False) -> Tensor:
+        """F, G and H of one model, side by side, from the values of each trainable tensor."""
+        return self._losses(*self._state(parameters, ()), needs_gradient=needs_gradient)
+
+    def in_turn(self, parts: Sequence[Tensor], run: Callable[[Tensor], Tensor]) -> list[Tensor]:
+        """`run` on each part, with the same mini-batch for all."""
         answers, seed = [], int(torch.randint(2**62, (), device="cpu"))
-        for part in X.split(size):
-            with self.running(None, seed):
+        for part in parts:
+            with self.running(seed):
                 answers.append(run(part))
-        return _joined(answers, torch.cat)
+        return answers
 
-    def _state(self, X: Tensor) -> list[Tensor]:
+    def by_kind(self, Y: Tensor) -> list[Tensor]:
+        counts = self.n_obj, self.n_ieq_constr, self.n_eq_constr
+        return list(Y.split([count for count in counts if count], dim=1))
+
+    def _batched(self, X: Tensor) -> list[Tensor]:
+        if self.vectorised and self.n_var <= MOST_COPIED:
+            with suppress(Exception):  # a fault of the losses themselves comes up again below
+                parts = X.split(MOST_MODELS)
+                return self.by_kind(torch.cat(self.in_turn(parts, self._side_by_side)))
+        Y = torch.stack(self.in_turn(X.unbind(), lambda x: self.outputs_at(self._split(x))))
+        self.vectorised = False
+        return self.by_kind(Y)
+
+    def _side_by_side(self, X: Tensor) -> Tensor:
+        state = self._state(self._split(X), (len(X),))
+        return torch.func.vmap(self._losses, randomness="same")(*state)
+
+    def _split(self, X: Tensor) -> tuple[Tensor, ...]:
+        return X.split([part.numel() for part in self.trainable], dim=-1)
+
+    def _state(self, parameters: Iterable[Tensor], rows: tuple[int, ...]) -> list[Tensor]:
         """The parameters, and buffers for each row, since batch normalisation writes to them."""
-        buffers = map(self.scored.get_buffer, self._buffer_names)
-        copies = [values.expand(X.shape[:-1] + values.shape).clone() for values in buffers]
-        return [*self._parameters(X).values(), *copies]
+        pairs = zip(parameters, self.trainable, strict=True)
+        return [
+            *(values.reshape(rows + part.shape).to(part.dtype) for values, part in pairs),
+            *(values.expand(rows + values.shape).clone() for values in self.scored.buffers()),
+        ]
 
-    def _losses(self, *state: Tensor) -> Any:
+    def _losses(self, *state: Tensor, needs_gradient: bool = False) -> Tensor:
         named = {name: state[index] for name, index in self._places.items()}
-        return torch.func.functional_call(self.scored, named, (), tie_weights=False)
+        answer = torch.func.functional_call(self.scored, named, (), tie_weights=False)
+        return torch.cat(self._checked(answer, "losses", (), needs_gradient))
 
-    def _side_by_side(self, X: Tensor) -> Any:
-        return torch.func.vmap(self._losses, randomness="same")(*self._state(X))
 
-    def _alone(self, X: Tensor) -> Any:
-        return _joined([self._losses(*self._state(X[0]))], torch.stack)
+def _trainable(module: nn.Module) -> list[Tensor]:
+    return [part for part in module.parameters() if part.requires_grad and part.numel()]
+
+
+def _copied(module: nn.Module) -> nn.Module:
+    """A copy whose frozen parameters are new views of the same memory."""
+    with tracing():
+        views = {
+            id(part): nn.Parameter(part.detach(), requires_grad=False)
+            for part in module.parameters()
+            if not part.requires_grad
+        }
+        return copy.deepcopy(module, views)
 
 
 def _places(module: nn.Module, state: list[Tensor]) -> dict[str, int]:
@@ -148,18 +202,3 @@ def _places(module: nn.Module, state: list[Tensor]) -> dict[str, int]:
         for name, tensor in named(prefix, recurse=False, remove_duplicate=False)
         if id(tensor) in indices
     }
-
-
-def _joined(answers: list[Any], join: Callable[[list[Tensor]], Tensor]) -> Any:
-    """Join tensors, or the matching tensors of dicts or tuples."""
-    first = answers[0]
-    if isinstance(first, Tensor):
-        return join(answers)
-    if isinstance(first, Mapping):
-        return {key: _joined([answer[key] for answer in answers], join) for key in first}
-    if isinstance(first, tuple | list):
-        return [_joined(list(parts), join) for parts in zip(*answers, strict=True)]
-    raise ValueError(
-        f"`losses` returned {type(first).__name__}, but must return tensors that keep their "
-        "gradients, such as torch.stack([first_loss, second_loss])."
-    )

@@ -15,8 +15,8 @@ from pymoo_psl.evaluation.rows import Rows, extras_of
 class Simulator:
     """Gives the problem rows in its own form, which are its to change, and reads its `out`."""
 
-    def __init__(self, problem: Problem, device: str | None = None, seed: int = 0) -> None:
-        self.problem, self.device = problem, device
+    def __init__(self, problem: Problem, seed: int = 0) -> None:
+        self.problem = problem
         #: Passed on to `_evaluate`, for a problem that sets `requires_kwargs`.
         self.keywords: dict[str, Any] = {}
         self.seeds = np.random.default_rng(seed)
@@ -62,6 +62,6 @@ class Simulator:
 
     def _setting(self) -> AbstractContextManager[None]:
         if routes.is_torch(self.problem):
-            return self.problem.running(self.device, int(self.seeds.integers(2**63)))
+            return self.problem.running(int(self.seeds.integers(2**63)))
         # The search goes to the bounds on purpose, and rows that fail there are counted.
         return np.errstate(divide="ignore", invalid="ignore", over="ignore")

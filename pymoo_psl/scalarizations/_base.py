@@ -30,6 +30,10 @@ class Scalarization(ABC):
         """This scalarization, with settings in the user's units scaled like the objectives."""
         return self
 
+    def directions(self, weights: Floats) -> Floats:
+        """The directions for weights on the simplex, where more weight favours an objective."""
+        return weights
+
     def check(self, n_obj: int, best: Floats | None = None) -> None:  # noqa: B027
         """Raise a ValueError if a setting does not suit a front with these `best` values."""
 

@@ -59,6 +59,10 @@ class HV1(RayScalarization):
             return F - (1 + self.offset)
         return F - getattr(F, "new_tensor", np.asarray)(self.reference)
 
+    def directions(self, weights: Floats) -> Floats:
+        """Rays through the front and a fifth beyond it. Most others would only find its edges."""
+        return self.aim(1.2 * (1 - weights / weights.max(1, keepdims=True)))
+
     def aim(self, F: Floats) -> Floats:
         beyond = self._beyond_reference(F)
         return on_unit_sphere(np.where((beyond > 0).all(1, keepdims=True), beyond, -beyond))
@@ -85,6 +89,9 @@ class HV2(RayScalarization):
 
     def __call__(self, F: Array, weights: Array) -> Array:
         return self.terms(F, weights).amax(-1).clip(0) ** F.shape[-1]
+
+    def directions(self, weights: Floats) -> Floats:
+        return self.aim(1 / weights)
 
     def aim(self, F: Floats) -> Floats:
         return on_unit_sphere(F)
