@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pymoo.constraints.eps import AdaptiveEpsilonConstraintHandling
 from pymoo.core.problem import Problem
-from pymoo.core.variable import Integer, Real
+from pymoo.core.variable import Choice, Real, Variable
 from pymoo.optimize import minimize
 from support import Plain, learn, root
 
@@ -26,12 +26,10 @@ def test_settings_given_to_minimize_are_checked_and_used():
     ("problem", "message"),
     [
         (Problem(n_var=2, n_obj=1, xl=0, xu=1), "at least two.*CMAES"),
-        (Problem(n_var=2, n_obj=2, xl=0, xu=9, vtype=int), "integer.*only continuous.*NSGA2"),
-        (Problem(n_var=2, n_obj=2, xl=0, xu=1, vtype=bool), "binary.*only continuous.*NSGA2"),
-        (
-            Problem(n_obj=2, vars={"a": Real(bounds=(0, 1)), "b": Integer(bounds=(0, 3))}),
-            "mixed.*only continuous.*MixedVariableGA",
-        ),
+        (Problem(n_var=1, n_obj=2, vtype=object), "permutations and other objects.*NSGA2"),
+        (Problem(n_obj=2, vars={"a": Real(bounds=(0, 1)), "b": Variable()}), "'b'.*NSGA2"),
+        (Problem(n_obj=2, vars={"size": Choice(options=[])}), "'size' has no options"),
+        (Problem(n_var=3, n_obj=2, xl=0, xu=9, vtype=[int, float]), "`vtype` has 2 entries"),
         (Problem(n_var=2, n_obj=2, xl=np.array([0, 2]), xu=1), "variable 1 are reversed"),
         (Problem(n_var=2, n_obj=2, xl=np.zeros(3), xu=1), r"`xl` has shape \(3,\)"),
         (Problem(n_var=2, n_obj=2, xl=0, xu=np.nan), "`xu`.*2 NaN"),

@@ -47,7 +47,7 @@ class Caller:
     def hand_out(self, batch: Batch, indices: Indices) -> Population:
         X, first = batch.X[indices], self.n_tickets
         self.n_tickets, self.n_generations = first + len(X), self.n_generations + 1
-        infills = Population.new(X=X.copy())
+        infills = Population.new(X=self.simulator.columns.to_user(X.copy()))
         for offset, key in enumerate(keys_of(X)):
             infills[offset].data[TICKET] = ticket = first + offset
             self.held[ticket] = Held(batch, int(indices[offset]), self.n_generations)
@@ -93,12 +93,13 @@ class Caller:
         space: Space,
     ) -> None:
         """Add to `tickets` the rows that were rounded, or that the problem handed back."""
+        real = ~self.simulator.columns.discrete
         widths = space.widened(space.stretch(X), 0.0)
         nearby = _Nearby(self.held, space)
         for i in rest:
             own = told[i].data.get(TICKET, -1)
             gap = np.abs(self.held[own].x - X[i]) if own in self.held else np.inf
-            allowed = np.maximum(CLOSE * widths[i], _last_digits(X[i]))
+            allowed = np.maximum(CLOSE * widths[i], _last_digits(X[i])) * real
             if own in self.held and ("X" in told[i].evaluated or np.all(gap <= allowed)):
                 candidates: Iterator[int] = iter([own])
             elif 0 <= own < self.n_tickets and own not in self.held:
@@ -112,7 +113,7 @@ class Caller:
                 ticket = own
             if ticket is None:
                 raise ValueError(
-                    f"`tell` got the row X = {X[i].tolist()[:12]}, which was never asked for, or "
+                    f"`tell` got the row X = {told[i].X}, which was never asked for, or "
                     "was told before. Tell the rows of `ask`, which may be rounded. To change them "
                     "further pass `repair=`, and to start from other rows `evaluated=`."
                 )

@@ -23,11 +23,9 @@ from pymoo_psl.evaluation.evaluator import Evaluator
 from pymoo_psl.evaluation.memory import Memory
 from pymoo_psl.evaluation.routes import is_torch
 from pymoo_psl.evaluation.rows import Rows
-from pymoo_psl.evaluation.variables import check_kind
 from pymoo_psl.neural.settings import NeuralSettings
 from pymoo_psl.plans.default import DefaultTraining
 from pymoo_psl.plans.training import Training
-from pymoo_psl.scalarizations import as_scalarization
 
 # Training has nothing new to try if so many requests in a row hold only rows that are known.
 MOST_IDLE_REQUESTS = 300
@@ -45,17 +43,20 @@ class Driver:
         rng: np.random.Generator,
     ) -> None:
         problem = prepared(problem, settings, recipe)
-        check_kind(problem)
-        self.problem, self.recipe, self.rng = problem, recipe, rng
-        self.names = settings.names(problem)
-        limits, seed = settings.limits(self.names), int(rng.integers(2**63))
+        self.problem, self.settings, self.recipe, self.rng = problem, settings, recipe, rng
+        self.columns = columns = settings.columns(problem)
+        if columns.keys or columns.discrete.any() or columns.maximized or settings.repair:
+            raise ValueError("PSLAlgorithm minimises over continuous variables, without repair.")
+        limits, seed = settings.limits(self.columns), int(rng.integers(2**63))
         self.evaluator = Evaluator(
-            problem, settings.gradients, limits, seed, logarithms=recipe is None
+            *(problem, settings.gradients, limits, seed),
+            logarithms=recipe is None,
+            columns=self.columns,
+            repair=settings.repair,
         )
-        scalarization = as_scalarization(settings.scalarization)
-        scalarization.check(problem.n_obj)
-        starts = self.evaluator.space.to_unit(settings.starts(problem, rng))
-        ideal, nadir = settings.scales(problem.n_obj)
+        scalarization = settings.loss(self.columns)
+        starts = self.evaluator.space.to_unit(settings.starts(problem, self.columns, rng))
+        ideal, nadir = settings.scales(self.columns)
         self.task = Task(
             self.evaluator.domain,
             scalarization,
@@ -69,7 +70,7 @@ class Driver:
         self.training: Training = DefaultTraining(self.task, rng)
         self.caller, self.memory = Caller(self.evaluator.simulator), Memory()
         #: Whether a row that is asked for again is answered from memory.
-        self.recalls = self.evaluator.space.has_discrete
+        self.recalls = self.evaluator.space.has_discrete or settings.repair is not None
         self.started, self.activity = False, ""
         self.request: Request | None = None
         self.answer: Answer | None = None
@@ -138,6 +139,7 @@ class Driver:
         self.training.tell(reply)
 
     def _prepared(self, batch: Batch) -> Batch:
+        batch.X = self.evaluator.simulator.repaired(batch.asked)
         if self.recalls and not (batch.repeat or self.evaluator.resamples):
             self.memory.recall(batch)
         return batch
@@ -160,7 +162,7 @@ class Driver:
         """Rows that no request is waiting for."""
         rows, space = rows if new is None else rows[new], self.evaluator.space
         if len(rows):
-            inside = self.evaluator.within_bounds(rows.X)[:, None]
+            inside = self.evaluator.simulator.allows(rows.X).all(1, keepdims=True)
             X = np.where(inside, np.clip(rows.X, space.xl, space.xu), rows.X)
             self.memory.add(rows, np.where(inside, space.to_raw(space.to_unit(X)), X))
             self.training.add_known(X, self.evaluator.take_in(rows)[0])
@@ -188,7 +190,7 @@ class Driver:
         space, moved = self.evaluator.space, False
         if rows.X is not batch.X:
             moved = bool((batch.X[indices] != rows.X).any())
-        if moved or batch.repaired:
+        if moved or batch.X is not batch.asked:
             self.memory.add(rows, space.to_raw(space.to_unit(rows.X)), batch.X[indices])
         elif self.recalls:
             self.memory.add(rows)

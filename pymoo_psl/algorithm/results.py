@@ -18,6 +18,7 @@ from pymoo_psl.model.layers import Layer
 from pymoo_psl.model.network import Network
 from pymoo_psl.model.spread import even_rows
 from pymoo_psl.pareto_set import FrontWarning, ParetoSet
+from pymoo_psl.pareto_set.names import Names
 from pymoo_psl.pareto_set.report import Run, warnings_about
 from pymoo_psl.pareto_set.solutions import evaluated_population
 
@@ -100,7 +101,7 @@ def pareto_set(driver: Driver) -> ParetoSet | None:
         outcome.data.spread[problem.n_obj :][: problem.n_ieq_constr],
         evaluator.limits,
         evaluator.differences.step,
-        driver.names,
+        Names(driver.columns.objectives, driver.columns.variables),
         run,
         partial(learning_curve, steps, network.ideal, network.scale),
         problem if evaluator.simulator.can_run else None,

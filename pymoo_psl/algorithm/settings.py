@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable, Sequence, Sized
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,12 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pymoo.core.population import Population
 from pymoo.core.problem import Problem
+from pymoo.core.repair import Repair
 from pymoo.core.sampling import Sampling
+from pymoo.operators.sampling.rnd import PermutationRandomSampling
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.evaluation import routes
-from pymoo_psl.pareto_set.names import Names
-from pymoo_psl.scalarizations import as_scalarization
+from pymoo_psl.evaluation.variables import FOR_PERMUTATIONS, columns_of
+from pymoo_psl.model.columns import Columns
+from pymoo_psl.scalarizations import Scalarization, as_scalarization
 
 MOST_STARTS = 1_000_000
 SAMPLED_STARTS = 100
@@ -47,12 +50,22 @@ class Settings:
     variable_names: Sequence[str] | None = None
     batch_size: int | None = None
     costly: bool | None = None
+    maximize: Any = None
+    constraint_names: Sequence[str] | None = None
+    repair: Repair | None = None
 
     def __post_init__(self) -> None:
         as_scalarization(self.scalarization)
         if isinstance(self.sampling, Sized) and len(self.sampling) > MOST_STARTS:
             raise ValueError(
                 f"`sampling` has {len(self.sampling):,} rows, past the limit of {MOST_STARTS:,}."
+            )
+        if isinstance(self.sampling, PermutationRandomSampling):
+            raise ValueError(f"`sampling` draws permutations. {FOR_PERMUTATIONS}")
+        if self.repair is not None and not isinstance(self.repair, Repair):
+            raise ValueError(
+                f"`repair` is {self.repair!r}. Pass an instance of pymoo's Repair, whose "
+                "`_do(problem, X, **kwargs)` returns the repaired rows."
             )
         size = self.batch_size
         if size is not None and (
@@ -69,30 +82,52 @@ class Settings:
                 f"Pass one of {', '.join(map(repr, routes.CHOICES))}."
             )
 
-    def names(self, problem: Problem) -> Names:
-        objectives, variables = (
-            getattr(problem, key, None) if getattr(self, key) is None else getattr(self, key)
-            for key in ("objective_names", "variable_names")
-        )
-        return Names.of(problem.n_obj, problem.n_var, objectives, variables)
+    def columns(self, problem: Problem) -> Columns:
+        """Each setting defaults to the problem's attribute of its name."""
 
-    def scales(self, n_obj: int) -> tuple[Floats | None, Floats | None]:
-        ideal, nadir = (_point(getattr(self, name), name, n_obj) for name in ("ideal", "nadir"))
+        def given(key: str) -> Any:
+            if (setting := getattr(self, key)) is not None:
+                return setting
+            own = getattr(problem, key, None)  # a flag or a method is the problem's own business
+            return None if isinstance(own, bool) or callable(own) else own
+
+        return columns_of(
+            problem,
+            objectives=given("objective_names"),
+            variables=given("variable_names"),
+            constraints=given("constraint_names"),
+            maximize=given("maximize"),
+        )
+
+    # Settings in the problem's signs become those of minimised objectives.
+
+    def loss(self, columns: Columns) -> Scalarization:
+        loss: Any = as_scalarization(self.scalarization)
+        loss.check(len(columns.objectives))
+        if columns.maximized and getattr(loss, "reference", None) is not None:
+            return replace(loss, reference=tuple(columns.signs * loss.reference))
+        return loss
+
+    def scales(self, columns: Columns) -> tuple[Floats | None, Floats | None]:
+        ideal, nadir = (
+            _point(getattr(self, key), key, columns.signs) for key in ("ideal", "nadir")
+        )
         if ideal is not None and nadir is not None and (nadir <= ideal).any():
             raise ValueError(
-                f"The ideal point {ideal.tolist()} is on the wrong side of the nadir point "
-                f"{nadir.tolist()}. Each ideal value must be below its nadir value."
+                f"The ideal point {self.ideal} is on the wrong side of the nadir point "
+                f"{self.nadir}. Each ideal value must be better than its nadir value."
             )
         return ideal, nadir
 
-    def limits(self, names: Names) -> Floats:
+    def limits(self, columns: Columns) -> Floats:
         """The worst acceptable value of each objective; infinite where any will do."""
-        n_obj = len(names.objectives)
+        n_obj = len(columns.objectives)
         given = {} if self.worst is None else self.worst
         if isinstance(given, dict):
-            by_index = {names.objective(key): value for key, value in given.items()}
+            by_index = {columns.objective(key): value for key, value in given.items()}
             given = [by_index.get(index) for index in range(n_obj)]
-        limits = np.array([np.inf if v is None else v for v in np.ravel(given)], dtype=float)
+        pairs = zip(np.ravel(given), np.resize(columns.signs, np.size(given)), strict=True)
+        limits = np.array([np.inf if v is None else sign * float(v) for v, sign in pairs])
         if limits.shape != (n_obj,) or not (limits > -np.inf).all():
             raise ValueError(
                 f"`worst` is {self.worst!r}, but the problem has {n_obj} objectives. Pass one "
@@ -100,8 +135,8 @@ class Settings:
             )
         return limits
 
-    def starts(self, problem: Problem, rng: np.random.Generator) -> Floats:
-        """The rows of `sampling`, or else a model's own parameters."""
+    def starts(self, problem: Problem, columns: Columns, rng: np.random.Generator) -> Floats:
+        """The raw rows of `sampling`, or else a model's own parameters."""
         sampling = self.sampling
         if sampling is None:
             sampling = getattr(problem, "initial", None) if routes.is_torch(problem) else None
@@ -110,13 +145,7 @@ class Settings:
         if isinstance(sampling, Sampling):
             sampling = sampling.do(problem, SAMPLED_STARTS, random_state=rng)
         X = sampling.get("X") if isinstance(sampling, Population) else sampling
-        X = np.atleast_2d(np.asarray(X, dtype=float))
-        if X.shape[1:] != (problem.n_var,) or not np.isfinite(X).all():
-            raise ValueError(
-                f"`sampling` has shape {X.shape} and {(~np.isfinite(X)).sum()} values that are not "
-                f"finite. Pass a Population or finite rows of shape (k, {problem.n_var})."
-            )
-        return X
+        return columns.to_raw(X, "sampling")
 
     def torch_device(self, problem: Problem) -> str | None:
         if self.device is None:
@@ -141,13 +170,13 @@ class Settings:
 SETTING_NAMES = tuple(field.name for field in fields(Settings))
 
 
-def _point(values: ArrayLike | None, name: str, n_obj: int) -> Floats | None:
+def _point(values: ArrayLike | None, name: str, signs: Floats) -> Floats | None:
     if values is None:
         return None
-    point = np.array(values, dtype=float)
+    point, n_obj = np.array(values, dtype=float), len(signs)
     if point.shape != (n_obj,) or not np.isfinite(point).all():
         raise ValueError(
             f"The {name} point is {point.tolist()}, but the problem has {n_obj} objectives. "
             f"Pass {n_obj} finite values."
         )
-    return point
+    return signs * point

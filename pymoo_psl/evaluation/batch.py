@@ -20,11 +20,11 @@ class Batch:
     trial: bool = False
     #: The rows from this one on are difference probes.
     n_solutions: float = inf
-    #: Whether a repair has changed the rows that training asked for.
-    repaired: bool = False
     #: The batch that the caller still holds rows of, if these only keep idle workers busy.
     spare_for: "Batch | None" = None
 
+    #: `X` before any repair.
+    asked: Array = field(init=False)
     #: The rows that have not been sent anywhere yet, in order.
     open: Indices = field(init=False)
     n_needed: int = field(init=False)
@@ -36,7 +36,7 @@ class Batch:
     _parts: list[tuple[Indices, Rows]] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
-        self.open = np.arange(len(self.X))
+        self.asked, self.open = self.X, np.arange(len(self.X))
         self.n_needed = len(self.X)
 
     @property

@@ -111,7 +111,7 @@ def inside(Z: Floats, space: Space) -> tuple[Floats, Floats]:
 
 def noise_lines(z: Floats, direction: Floats) -> Floats:
     """The rows whose values `measured_noise` needs."""
-    distances = np.outer(LINE_SPACINGS, np.arange(LINE_POINTS)).ravel()
+    distances = np.outer(LINE_SPACINGS, 1 + np.arange(LINE_POINTS)).ravel()
     return z + distances[:, None] * direction
 
 

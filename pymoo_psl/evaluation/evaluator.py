@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from pymoo.core.problem import Problem
+from pymoo.core.repair import Repair
 
 from pymoo_psl.arrays import Array, Floats, Indices, Mask
 from pymoo_psl.core.exchange import Conditions, Domain, Pullback, Reply, Request
@@ -16,10 +17,8 @@ from pymoo_psl.evaluation.failures import FailureDetector
 from pymoo_psl.evaluation.outputs import constraint_room, stacked, violation
 from pymoo_psl.evaluation.rows import Rows
 from pymoo_psl.evaluation.simulator import Simulator
-from pymoo_psl.evaluation.variables import space_of
-
-# A design this little outside the bounds, as a share of their size, is on them but for rounding.
-BOUND_TOLERANCE = 1e-6
+from pymoo_psl.evaluation.variables import columns_of, space_of
+from pymoo_psl.model.columns import Columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +48,20 @@ class Evaluator:
         limits: Floats,
         seed: int = 0,
         logarithms: bool = True,
+        columns: Columns | None = None,
+        repair: Repair | None = None,
     ) -> None:
-        self.problem, self.limits = problem, limits
-        self.simulator = Simulator(problem, seed)
-        self.space = space_of(problem, logarithms and not routes.is_torch(problem))
+        self.problem, self.limits, self.columns = problem, limits, columns or columns_of(problem)
+        self.space = space_of(problem, self.columns, logarithms and not routes.is_torch(problem))
+        self.simulator = Simulator(problem, self.columns, self.space, repair, seed)
         self.n_values = sum(routes.counts(problem))
+        self.signs = np.concatenate([self.columns.signs, np.ones(problem.n_constr)])
         self.insisted = gradients in routes.ROUTES
         #: The exact routes that have not been found wanting, and the one that is in use.
-        self.candidates, self.route = routes.candidates(problem, gradients), "differences"
+        self.candidates, self.route = (
+            routes.candidates(problem, gradients, self.columns),
+            "differences",
+        )
         self.rejected: list[str] = []
         self.differences = Differences()
         self.detector = FailureDetector.of(problem.n_obj, self.n_values)
@@ -65,9 +70,17 @@ class Evaluator:
         self.n_eval = self.n_failed = 0
 
     @classmethod
-    def resumed(cls, problem: Problem, route: str, step: float, limits: Floats) -> "Evaluator":
+    def resumed(
+        cls,
+        problem: Problem,
+        route: str,
+        step: float,
+        limits: Floats,
+        columns: Columns | None = None,
+        repair: Repair | None = None,
+    ) -> "Evaluator":
         """An evaluator that goes on with the route and step that an earlier one settled on."""
-        evaluator = cls(problem, "auto", limits)
+        evaluator = cls(problem, "auto", limits, columns=columns, repair=repair)
         evaluator.differences = Differences(step)
         evaluator.route = route if route in evaluator.candidates else "differences"
         return evaluator
@@ -132,8 +145,11 @@ class Evaluator:
     # Evaluating
 
     def evaluate(self, X: Floats) -> Floats:
-        """The outputs of raw rows."""
-        return self.outputs_of(self._completed(Batch(X))).Y
+        """The stacked outputs of raw rows."""
+        return self.outputs(X).Y
+
+    def outputs(self, X: Floats) -> Outputs:
+        return self.outputs_of(self._completed(Batch(X)))
 
     def serve(self, request: Request) -> Reply:
         answer = self.answer(request)
@@ -153,6 +169,7 @@ class Evaluator:
         return Plain(request, routes.ON_TENSORS if on_tensors else self.route)
 
     def _completed(self, batch: Batch) -> Batch:
+        batch.X = self.simulator.repaired(batch.asked)
         if (rows := self.run(batch, batch.open)) is not None:
             batch.fill(batch.open, rows)
         return batch
@@ -184,12 +201,12 @@ class Evaluator:
     def outputs_of(self, batch: Batch) -> Outputs:
         rows, pending, new = batch.gathered(self.n_values)
         Y, outlying = self.take_in(rows, new)
-        moved = None if rows.X is batch.X else (rows.X != batch.X).any(1)
+        moved = None if rows.X is batch.asked else (batch.asked != rows.X).any(1)
         return Outputs(rows, Y, outlying, pending, moved if np.any(moved) else None)
 
     def take_in(self, rows: Rows, new: Mask | None = None) -> tuple[Floats, Mask | None]:
         """`judged`, for rows that are seen for the first time, or of which those `new` are."""
-        self.detector.learn(rows.values)
+        self.detector.learn(rows.values * self.signs)
         Y, outlying = self.judged(rows.values)
         failed = np.isnan(Y[:, -1])
         self.n_failed += int(np.count_nonzero(failed if new is None else failed & new))
@@ -197,7 +214,7 @@ class Evaluator:
 
     def judged(self, values: Floats) -> tuple[Floats, Mask | None]:
         """The stacked outputs, with NaN where they are missing, and which of them are outlying."""
-        n_obj = self.problem.n_obj
+        n_obj, values = self.problem.n_obj, values * self.signs
         if (verdict := self.detector.judge(values)) is None:
             return self._stacked(values), None
         missing = verdict.missing(lambda known: violation(*self._split(known)[1:]) > 0)
@@ -219,14 +236,14 @@ class Evaluator:
         """Of the stacked outputs by the unit variables; NaN where it is not known."""
         if rows.jacobian is None:
             return np.full((len(rows), self.domain.n_out, self.space.n_var), np.nan)
-        J = self._stacked(rows.jacobian, slopes=True)[:, :, self.space.free]
+        J = self._stacked(rows.jacobian * self.signs[:, None], slopes=True)[:, :, self.space.free]
         J[np.isinf(J)] = np.nan
         J *= self.space.stretch(rows.X)[:, None]
         J[:, :, self.space.discrete] = 0
         return J
 
     def pullback(self, pull: Pullback) -> Pullback:
-        mixing = self._stacked(np.eye(self.n_values), slopes=True).T
+        mixing = self._stacked(np.diag(self.signs), slopes=True).T
         return lambda cotangent: pull(cotangent @ mixing)
 
     def reply(
@@ -243,12 +260,8 @@ class Evaluator:
             return Reply(Y, J, pending=pending, probes=probes)
         X = outputs.rows.X[:k]
         Z = np.where(outputs.moved[:k, None], space.to_unit(X), as_numpy(Z))
-        Y = np.where(self.within_bounds(X)[:, None], Y, np.nan)
+        Y = np.where(self.simulator.allows(X).all(1, keepdims=True), Y, np.nan)
         return Reply(Y, J, Z=Z, pending=pending, probes=probes)
-
-    def within_bounds(self, X: Floats) -> Mask:
-        margin = BOUND_TOLERANCE * np.abs(X)
-        return np.asarray(((X + margin >= self.space.xl) & (X - margin <= self.space.xu)).all(1))
 
     def points(self, Z: Floats, outputs: Outputs, start: int = 0) -> tuple[Floats, Floats]:
         """The unit variables and outputs of the rows `Z` that came back, from `start` on."""

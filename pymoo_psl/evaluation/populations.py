@@ -16,7 +16,7 @@ TICKET = "__ticket__"
 def rows_of(individuals: Sequence[Individual], simulator: Simulator, argument: str) -> Rows:
     """A row without objectives may leave out its constraints, and the other way round."""
     problem, k = simulator.problem, len(individuals)
-    X = simulator.to_raw([one.X for one in individuals], argument)
+    X = simulator.columns.to_raw([one.X for one in individuals], argument)
     out, absent = {}, {}
     for key, count in zip(routes.KEYS, routes.counts(problem), strict=True):
         cells = [np.ravel(getattr(one, key)) for one in individuals] if count else []

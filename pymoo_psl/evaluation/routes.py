@@ -13,6 +13,7 @@ from pymoo.core.problem import LoopedElementwiseEvaluation, Problem
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.evaluation.tracing import is_written_for_tracing
+from pymoo_psl.model.columns import Columns
 
 Values = dict[str, Floats]
 KEYS = ("F", "G", "H")
@@ -106,11 +107,16 @@ def is_torch(problem: Problem) -> bool:
     return hasattr(problem, "values_and_jacobians")
 
 
-def candidates(problem: Problem, choice: str) -> list[str]:
+def candidates(problem: Problem, choice: str, columns: Columns) -> list[str]:
     """The exact routes to try, in a fixed order."""
     if choice == "torch" and not is_torch(problem):
         raise ValueError("gradients='torch' needs a TorchProblem. Use gradients='auto'.")
-    if choice != "auto":
+    mixed = columns.keys is not None or columns.discrete.any()
+    if choice in ROUTES and mixed:
+        raise ValueError(
+            f"gradients={choice!r} needs an array of real variables. Use gradients='auto'."
+        )
+    if choice != "auto" or mixed:
         return [choice] if choice in ROUTES else []
     if is_torch(problem):
         return ["torch"]
