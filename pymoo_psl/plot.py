@@ -38,7 +38,7 @@ def front(pareto_set: "ParetoSet", n: int | None = None) -> Plot:
     """
     if n is None:
         n = 1000 if pareto_set.n_obj == 3 else 200
-    sample = pareto_set.sample(n)
+    sample = pareto_set.table(n)
     weights, F = sample.weights, sample.F
     names = pareto_set.objective_names
     plot = objective_space(names, finish=lambda figure: _explain_colours(figure, names))
@@ -56,8 +56,8 @@ def variables(pareto_set: "ParetoSet", n: int = 200) -> Plot:
     shows where each lies between its bounds, or between its extremes where it has no bounds.
     Beyond 25 variables, a second map enlarges the 25 that move most.
     """
-    sample = pareto_set.sample(n)
-    weights, X, F = sample.weights, sample.X, sample.F
+    sample = pareto_set.table(n)
+    weights, X, F = sample.weights, sample.rows.X, sample.F
     along = as_text(pareto_set.objective_names[0])
     names = [as_text(name) for name in pareto_set.variable_names]
     bounded = np.isfinite(pareto_set.xl) & np.isfinite(pareto_set.xu)

@@ -13,7 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 from pymoo.optimize import minimize
 
 from pymoo_psl import PSLAlgorithm, explore
-from pymoo_psl.pareto_set.names import Names
+from pymoo_psl.model.columns import Columns
+from pymoo_psl.pareto_set.table import Table
 
 AWKWARD = ["</script>", "<b>x</b>", "=1+1", 'a &amp; "b", $style', "<!--<script> µ %{x}"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -42,16 +43,19 @@ def made_up(n_solutions, n_var, n_ieq=0):
         F=np.c_[share, 1 - share],
         links=np.empty((0, 2), dtype=int),
         codes=X,
+        origin=zeros,
+        width=ones,
         xl=zeros,
         xu=ones,
     )
+    nodes = Table.of(X[:, :0], (network.F, G, G[:, :0]), "table")
     return dataclasses.replace(
         learned(2),
         network=network,
-        G=G,
-        H=G[:, :0],
-        G_spread=np.ones(n_ieq),
-        names=Names.of(2, n_var),
+        nodes=nodes,
+        finds=dataclasses.replace(nodes[:0], X=X[:0]),
+        G_tolerance=np.full(n_ieq, 1e-4),
+        columns=Columns.of(2, n_var, n_ieq),
         problem=None,
     )
 
@@ -150,8 +154,8 @@ def test_limits_and_a_unit_weight_give_the_tables_best(n_obj, limits, visit):
     assert chosen(page)[n_obj - 1] == allowed.F[:, -1].min()
     expect(page.get_by_role("status")).to_contain_text(f"{len(allowed):,} of {len(table):,}")
     header, *rows = downloaded(page, button(page, "CSV of all within limits"))
-    assert header == allowed.columns()[0]
-    np.testing.assert_array_equal(np.array(rows, dtype=float), allowed.columns()[1])
+    assert header == list(allowed.to_dict())
+    np.testing.assert_array_equal(np.array(rows, dtype=float), allowed.to_dataframe())
 
 
 def test_limits_that_nothing_meets_say_what_is_attainable(visit):
@@ -261,7 +265,8 @@ def test_without_webgl_three_objectives_get_parallel_coordinates(visit):
 def test_names_stay_text_and_the_page_fits_a_phone(n_obj, visit):
     objectives, pareto_set = AWKWARD[:n_obj], learned(n_obj)
     variables = [f"@{j}<img src=x>" + "long" * 20 for j in range(pareto_set.n_var)]
-    page = visit(dataclasses.replace(pareto_set, names=Names(objectives, variables)), width=340)
+    columns = dataclasses.replace(pareto_set.columns, objectives=objectives, variables=variables)
+    page = visit(dataclasses.replace(pareto_set, columns=columns), width=340)
     for best in page.locator(".best").all()[:2]:
         best.click()
         button(page, "Pin chosen").click()
@@ -309,7 +314,7 @@ def test_a_page_stays_small_and_says_what_it_lacks(size, note, visit):
     values = dict(zip(header, map(float, row), strict=True))
     assert values["f1"] == pareto_set.ideal[1]
     assert values[pareto_set.variable_names[-1]] == pareto_set.nadir[0]
-    assert ("G[299]" in values) == bool(pareto_set.G.size)
+    assert ("G[299]" in values) == bool(pareto_set.constraint_names)
 
 
 def test_exploring_evaluates_nothing(monkeypatch):

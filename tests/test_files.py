@@ -101,7 +101,7 @@ def test_a_damaged_file_gives_a_clear_error_or_the_same_set(tmp_path_factory, pl
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2}, "format version 2.*reads version 1.*Upgrade"),
+        ({"format_version": 3}, "format version 3.*reads up to version 2.*Upgrade"),
         ({"format_version": None}, "not a saved Pareto set.*no 'format_version'"),
         ({"codes": np.zeros((2, 3))}, "codes has shape"),
         ({"links": np.array([[0, 10**6]])}, "contradict"),

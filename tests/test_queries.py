@@ -50,8 +50,13 @@ BEAM_NAMES = {"objective_names": ["cost", "deflection"], "variable_names": ["h",
 EQUALITY_TOLERANCE = 1e-4
 
 
-@functools.cache
 def learned(name):
+    """A copy, since queries add to a set."""
+    return dataclasses.replace(first_learned(name))
+
+
+@functools.cache
+def first_learned(name):
     algorithm = PSLAlgorithm(**BEAM_NAMES) if name == "beam" else PSLAlgorithm()
     return minimize(PROBLEMS[name], algorithm, seed=1).pareto_set
 
@@ -244,9 +249,9 @@ def test_the_tradeoff_on_a_sphere_is_the_ratio_of_the_objectives():
     np.testing.assert_allclose(learned("sphere").tradeoff(solution), expected, rtol=0.05)
 
 
-def test_a_curve_among_three_objectives_has_no_tradeoff_between_two():
-    rates = learned("curve").tradeoff([1, 1, 1])
-    assert np.isnan(rates[~np.eye(3, dtype=bool)]).all()
+def test_a_curve_among_three_objectives_trades_along_itself():
+    slopes = np.array([[1, 2, -2]])  # of x, x**2 and (2 - x)**2 at x = 1
+    np.testing.assert_allclose(learned("curve").tradeoff([1, 1, 1]), -slopes / slopes.T, rtol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -290,7 +295,8 @@ def test_a_collapsed_front_warns_and_still_answers():
     assert len(pareto_set.sample(10)) == 1
     for answer in (pareto_set.best(0), pareto_set.knee(), pareto_set.nearest([5, 5])):
         np.testing.assert_allclose(answer.F, [1, 3], atol=1e-6)
-    assert np.isnan(pareto_set.tradeoff([1, 3])[0, 1])
+    with pytest.raises(ValueError, match="single point, so nothing can be traded"):
+        pareto_set.tradeoff([1, 3])
 
 
 def test_solutions_are_indexed_by_row_and_by_name():
@@ -330,7 +336,7 @@ def test_a_dataframe_without_pandas_names_the_extra(monkeypatch):
 @pytest.mark.parametrize(
     ("query", "arguments", "message"),
     [
-        ("best", (1, {"cost": 1}), r"No solution meets cost <= 1\. .* cost from 2\.38"),
+        ("best", (1, {"cost": 1}), r"cost <= 1, but none was found\. .* cost from 2\.38"),
         ("best", (1, {0: 5, 1: 0.001}), r"cost from 16\.\d+ to 36\.\d+ within the other limits"),
         ("best", (1, {"t": (11, 12)}), "No solution meets 11 <= t <= 12"),
         ("best", ("price",), "Unknown objective 'price'.*'cost', 'deflection'"),
@@ -339,7 +345,7 @@ def test_a_dataframe_without_pandas_names_the_extra(monkeypatch):
         ("best", (1, 0), "Pass a dict"),
         ("best", (1, {0: np.nan}), "The limit on 0 is nan"),
         ("best", (1, {0: -np.inf}), "The limit on 0 is -inf"),
-        ("best", (1, {0: (3, 5)}), "largest acceptable value"),
+        ("best", (1, {0: (3, 5, 7)}), "largest acceptable value"),
         ("best", (1, {"h": (2, 1)}), r"pair \(least, largest\)"),
         ("sample", (0,), "whole number from 1"),
         ("sample", (2.5,), "whole number from 1"),

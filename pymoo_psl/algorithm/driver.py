@@ -44,9 +44,7 @@ class Driver:
     ) -> None:
         problem = prepared(problem, settings, recipe)
         self.problem, self.settings, self.recipe, self.rng = problem, settings, recipe, rng
-        self.columns = columns = settings.columns(problem)
-        if columns.keys or columns.discrete.any() or columns.maximized or settings.repair:
-            raise ValueError("PSLAlgorithm minimises over continuous variables, without repair.")
+        self.columns = settings.columns(problem)
         limits, seed = settings.limits(self.columns), int(rng.integers(2**63))
         self.evaluator = Evaluator(
             *(problem, settings.gradients, limits, seed),

@@ -16,7 +16,7 @@ from pymoo.core.problem import Problem
 from pymoo.core.result import Result
 from pymoo.core.termination import NoTermination
 
-from pymoo_psl.algorithm import results
+from pymoo_psl.algorithm import learned_set, results
 from pymoo_psl.algorithm.display import ProgressBar, PSLOutput
 from pymoo_psl.algorithm.driver import Driver
 from pymoo_psl.algorithm.interrupts import uninterrupted
@@ -262,13 +262,19 @@ class PSLAlgorithm(Algorithm):
     @property
     def pareto_set(self) -> ParetoSet | None:
         """The set so far; None while no solution is feasible."""
-        return self._view("pareto_set", lambda: results.pareto_set(self.driver))
+        return self._view("pareto_set", self._learned_set)
+
+    def _learned_set(self) -> ParetoSet | None:
+        limits = Limits.of(self.termination)
+        return learned_set.pareto_set(self.driver, limits, self.n_iter or 1)
 
     def _optimum(self) -> Population | None:
         if not self.driver.training.finished and "pareto_set" not in self._views:
             return results.best_so_far(self.driver, RESULT_SIZE)
         if self.pareto_set is None:
             return results.best_so_far(self.driver, 1)
+        if self.pareto_set.evidence is not None:  # its nodes may be predicted
+            return results.best_so_far(self.driver, RESULT_SIZE)
         return self.pareto_set.table(RESULT_SIZE).to_population()
 
     def _population(self) -> Population | None:

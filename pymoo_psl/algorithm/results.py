@@ -1,40 +1,33 @@
-"""What a run has found so far: as a set, as populations, and as warnings."""
+"""What a run has found so far: as populations, and as warnings."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 from pymoo.core.population import Population
 
 from pymoo_psl.algorithm.driver import Driver
+from pymoo_psl.algorithm.learned_set import table_of
 from pymoo_psl.arrays import Floats
-from pymoo_psl.core.dominance import learning_curve, non_dominated
+from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.space import Space
 from pymoo_psl.evaluation.answers import as_numpy
 from pymoo_psl.evaluation.failures import HUGE
-from pymoo_psl.evaluation.outputs import constraint_names, unstacked
-from pymoo_psl.model.layers import Layer
+from pymoo_psl.evaluation.outputs import constraint_names
 from pymoo_psl.model.network import Network
 from pymoo_psl.model.spread import even_rows
 from pymoo_psl.pareto_set import FrontWarning, ParetoSet
-from pymoo_psl.pareto_set.names import Names
-from pymoo_psl.pareto_set.report import Run, warnings_about
-from pymoo_psl.pareto_set.solutions import evaluated_population
+from pymoo_psl.pareto_set.report import warnings_about
+from pymoo_psl.pareto_set.solutions import population_of
 
 # How far, as a share of its range, an objective may pass a given ideal value, which may be rounded.
 IDEAL_TOLERANCE = 0.01
 
 
 def _population(driver: Driver, space: Space, Z: Floats, Y: Floats) -> Population:
-    problem = driver.problem
-    X, extras = driver.memory.restored(space.to_raw(Z), space)
-    outputs = unstacked(Y, problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr)
-    population = evaluated_population(X, *outputs)
-    for name, column in extras.items():
-        for one, cell in zip(population, column, strict=True):
-            one.data[name] = cell
-    return population
+    return population_of(
+        table_of(driver, space, Points(Z, Y, driver.problem.n_obj)), driver.columns
+    )
 
 
 def last_population(driver: Driver) -> Population:
@@ -65,48 +58,6 @@ def best_so_far(driver: Driver, n: int) -> Population | None:
     with np.errstate(invalid="ignore"):
         population = _population(driver, space, best.Z, best.Y)
     return population if np.isfinite(best.Y).all() else population.set("CV", [np.full(1, HUGE)])
-
-
-def pareto_set(driver: Driver) -> ParetoSet | None:
-    """The set so far, or None while no solution is feasible."""
-    outcome, evaluator, problem = driver.training.outcome(), driver.evaluator, driver.problem
-    front, space = outcome.front, evaluator.space
-    if not len(front.nodes):
-        return None
-    run = Run(
-        scalarization=type(driver.task.scalarization).__name__,
-        gradient_route=evaluator.route,
-        rejected_routes=list(evaluator.rejected),
-        n_eval=evaluator.n_eval,
-        n_failed=evaluator.n_failed,
-        feasible_share=front.feasible_share,
-        recent_gain=float(outcome.recent_gain),
-        more_budget_helps=not outcome.complete,
-    )
-    nodes, links = front.table(outcome.data.scale)
-    F, G, H = unstacked(nodes.Y, problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr)
-    origin, width = space.widened(space.origin, space.xl), space.widened(space.width, 0)
-    layers, codes = outcome.layers, nodes.Z
-    if layers:
-        weight, bias, activation = layers[-1]
-        layers = (*layers[:-1], Layer(space.widened(weight, 0), space.widened(bias, 0), activation))
-    else:
-        codes, _ = driver.memory.restored(space.to_raw(codes), space)
-    network = Network(F.copy(), links, codes, layers, origin, width, space.xl, space.xu)
-    steps = [*driver.training.state.history, (evaluator.n_eval, F)]
-    return ParetoSet(
-        network,
-        G,
-        H,
-        outcome.data.spread[problem.n_obj :][: problem.n_ieq_constr],
-        evaluator.limits,
-        evaluator.differences.step,
-        Names(driver.columns.objectives, driver.columns.variables),
-        run,
-        partial(learning_curve, steps, network.ideal, network.scale),
-        problem if evaluator.simulator.can_run else None,
-        evaluator.keywords,
-    )
 
 
 def judge(driver: Driver, found: ParetoSet | None) -> None:

@@ -10,7 +10,7 @@ from pymoo_psl.csv_text import csv_text
 from pymoo_psl.model.achievement import AT_BEST
 from pymoo_psl.pareto_set import ParetoSet
 from pymoo_psl.pareto_set.report import warnings_about
-from pymoo_psl.pareto_set.structure import active_above, movement
+from pymoo_psl.pareto_set.structure import movement
 
 MOST_SOLUTIONS, MOST_VARIABLES, MOST_CONSTRAINTS = 4000, 1000, 200
 # Numbers in the page, at 11 bytes each, and numbers in memory while the variables are picked.
@@ -20,16 +20,23 @@ MOST_NUMBERS, MOST_DECODED = 400_000, 20_000_000
 def contents(pareto_set: ParetoSet) -> dict[str, Any]:
     """The data that `data.js` reads. Solutions are thinned before any variable is dropped."""
     network, m, n_var = pareto_set.network, pareto_set.n_obj, pareto_set.n_var
-    n_ieq, n_eq = pareto_set.G.shape[1], pareto_set.H.shape[1]
+    n_ieq, n_eq = pareto_set.nodes.G.shape[1], pareto_set.nodes.H.shape[1]
     width = 2 * m + min(n_var, MOST_VARIABLES) + min(n_ieq + n_eq, MOST_CONSTRAINTS)
     n = max(2 * m, min(MOST_SOLUTIONS, MOST_NUMBERS // width, MOST_DECODED // n_var))
     table = pareto_set.table(n)
 
-    variables = _largest(movement(table.X, network.xl, network.xu), MOST_VARIABLES)
-    thresholds = active_above(pareto_set.G_spread)
+    variables = _largest(
+        pareto_set.space.widened(movement(pareto_set.space.to_unit(table.rows.X)), 0),
+        MOST_VARIABLES,
+    )
+    thresholds = -pareto_set.G_tolerance
     activity = np.r_[(thresholds < table.G).mean(0), np.zeros(n_eq)]
     constraints = _largest(activity, MOST_CONSTRAINTS)
-    header, values = table.columns()
+    header = [
+        *pareto_set.columns.places,
+        *(f"weight[{name}]" for name in pareto_set.objective_names),
+    ]
+    values = np.hstack([table.F, table.rows.X, table.G, table.H, table.weights])
     kept = np.r_[:m, m + variables, m + n_var + constraints, -m:0]
     names = [header[column] for column in kept]
 

@@ -105,6 +105,28 @@ class Columns:
             f"from 0 to {len(self.objectives) - 1}."
         )
 
+    def locate(self, name: str) -> tuple[str, int]:
+        """The array that holds a column, "F", "X", "G" or "H", and its place in that."""
+        index = self.places[name]
+        for part, names in zip(
+            "FXG", (self.objectives, self.variables, self.inequalities), strict=True
+        ):
+            if index < len(names):
+                return part, index
+            index -= len(names)
+        return "H", index
+
+    def unknown(self, name: str, extras: list[str]) -> ValueError:
+        """The error for a name that is none of the columns or of the extra outputs."""
+        kinds = {
+            "objectives": self.objectives,
+            "variables": self.variables,
+            "constraints": self.constraints,
+            "extra outputs": extras,
+        }
+        known = "; ".join(f"the {kind} {listed(names)}" for kind, names in kinds.items() if names)
+        return ValueError(f"Unknown name {name!r}. There are {known}.")
+
     # Kinds
 
     @cached_property
@@ -210,6 +232,10 @@ class Columns:
 def label(option: Any) -> str:
     """An option as text, the same in every run."""
     return str(getattr(option, "__name__", option))
+
+
+def printed(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else label(value)
 
 
 def listed(names: Sequence[object]) -> str:

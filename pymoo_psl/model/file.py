@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import uuid
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ import numpy as np
 from pymoo_psl.model.layers import ACTIVATIONS, Layer
 from pymoo_psl.model.network import Network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Saving does not compress, so only a small file may unpack to far more than its size.
 SMALL_FILE, MOST_EXPANSION, MOST_BYTES = 64 * 2**20, 20, 8 * 2**30
 NETWORK_ARRAYS = ("F", "links", "codes", "origin", "width", "xl", "xu")
@@ -29,12 +31,16 @@ def write(
     for index, layer in enumerate(network.layers):
         arrays |= {f"weight{index}": layer.weight, f"bias{index}": layer.bias}
     notes = notes | {"activations": [layer.activation for layer in network.layers]}
-    path = Path(path)
+    path = Path(os.path.realpath(path))  # a rename would replace a link, and not its target
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {path}: there is no folder {path.parent}.")
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise PermissionError(f"Cannot save {path}: it is read-only, or no file. Use another name.")
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
+            if path.exists():
+                _copy_permissions(path, draft)
             np.savez(
                 file, format_version=FORMAT_VERSION, notes=json.dumps(notes), **arrays, **extra
             )
@@ -43,6 +49,15 @@ def write(
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """The owner and group too, as far as this user may give them."""
+    status = old.stat()
+    for owners in ((-1, status.st_gid), (status.st_uid, -1)) if hasattr(os, "chown") else ():
+        with suppress(OSError):
+            os.chown(new, *owners)
+    shutil.copystat(old, new)
 
 
 def unreadable(path: str | os.PathLike[str], cause: object) -> ValueError:
@@ -58,7 +73,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Network, Arrays, dict]:
         try:
             arrays = _unpacked(file, os.fstat(file.fileno()).st_size)
             version = int(arrays["format_version"].item())
-            if version == FORMAT_VERSION:
+            if 1 <= version <= FORMAT_VERSION:
                 notes = json.loads(arrays["notes"].item())
                 return _network(arrays, notes["activations"]), arrays, notes
         except KeyError as error:
@@ -66,8 +81,8 @@ def read(path: str | os.PathLike[str]) -> tuple[Network, Arrays, dict]:
         except Exception as error:  # damaged bytes raise all kinds, from zipfile to NumPy's parser
             raise unreadable(path, error) from error
     raise ValueError(
-        f"{path} has format version {version}, but this pymoo_psl reads version {FORMAT_VERSION}. "
-        "Upgrade pymoo_psl to open newer files."
+        f"{path} has format version {version}, but this pymoo_psl reads up to version "
+        f"{FORMAT_VERSION}. Upgrade pymoo_psl to open newer files."
     )
 
 
@@ -86,13 +101,15 @@ def _unpacked(file: Any, size: int) -> dict[str, np.ndarray]:
         }
 
 
-def expect(arrays: Arrays, name: str, shape: tuple[int | None, ...], kind: str = "f") -> np.ndarray:
-    """The array `name`, which must have this shape (None: any length) and hold no NaN."""
+def expect(
+    arrays: Arrays, name: str, shape: tuple[int | None, ...], kind: str = "f", whole: bool = True
+) -> np.ndarray:
+    """The array `name`, which must have this shape (None: any length), and no NaN if `whole`."""
     array = arrays[name]
     fits = array.ndim == len(shape) and all(
         wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
     )
-    if not fits or array.dtype.kind != kind or np.isnan(array).any():
+    if not fits or array.dtype.kind != kind or (whole and np.isnan(array).any()):
         raise ValueError(f"{name} has shape {array.shape}, type {array.dtype}, or NaN in it")
     return array
 

@@ -78,11 +78,12 @@ class Network:
         X = self.origin + self.width * forward(self.layers, codes) if self.layers else codes
         return np.minimum(np.maximum(X, self.xl), self.xu)
 
-    def predict(self, weights: Floats) -> Floats:
-        """Solutions (k, n_var) for checked weights (k, n_obj)."""
+    def predict(self, weights: Floats, blends: bool = True) -> Floats:
+        """Solutions (k, n_var) for checked weights (k, n_obj); without `blends`, only nodes."""
         X = np.empty((len(weights), len(self.xl)))
         chunk = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // len(self.xl)))
         for start in range(0, len(weights), chunk):
             features = self.achievement.features(weights[start : start + chunk])
-            X[start : start + chunk] = self.decode(features @ self.codes)
+            codes = features @ self.codes if blends else self.codes[features.argmax(axis=1)]
+            X[start : start + chunk] = self.decode(codes)
         return X

@@ -24,6 +24,12 @@ def row_keys(rows: Indices) -> Indices:
     return rows @ _KEY_FACTORS[: rows.shape[1]]
 
 
+def float_keys(rows: Floats) -> np.ndarray:
+    """One key for each row, to sort and match by; equal rows get equal keys."""
+    rows = np.ascontiguousarray(rows + 0.0, dtype=float)  # the sum turns -0 into 0
+    return rows.view(f"V{8 * rows.shape[1]}")[:, 0]
+
+
 def farthest_points(F: Floats, n: int, favour: Floats | None = None) -> Indices:
     """Up to `n` distinct rows: each column's least, then always the farthest from those chosen.
 
@@ -134,11 +140,15 @@ def _over_surface(mesh: Mesh, F: Floats, n: int) -> Floats:
 
 
 def even_rows(F: Floats, n: int) -> Indices:
+    """`n` evenly spread rows, or all of them."""
     if n >= len(F):
         return np.arange(len(F))
     if n <= MOST_FARTHEST_POINTS:
-        return farthest_points(F, n)
-    return _trimmed(lattice_cells(positions_of(F), n)[1], n)
+        rows = farthest_points(F, n)
+    else:
+        rows = _trimmed(lattice_cells(positions_of(F), n)[1], n)
+    # Rows may lie too close together to be told apart above.
+    return np.r_[rows, _trimmed(np.delete(np.arange(len(F)), rows), n - len(rows))]
 
 
 def _trimmed(rows: np.ndarray, n: int) -> np.ndarray:

@@ -1,13 +1,13 @@
 """Facts about the front's shape, from the network alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from pymoo_psl.arrays import Floats
-from pymoo_psl.model.mesh import neighbouring_pairs
+from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.model.mesh import Mesh, neighbouring_pairs
 from pymoo_psl.model.network import Network
 from pymoo_psl.model.spread import scattered_around
 from pymoo_psl.model.weights import positions_of
@@ -15,7 +15,7 @@ from pymoo_psl.model.weights import positions_of
 # Unlinked neighbours are still one piece unless they are this many usual spacings apart, and this
 # share of the front's extent.
 HOLE_SPACINGS, LEAST_HOLE = 2.5, 0.02
-# A normal is fitted to the nodes within this many links. A patch of them that is narrower than this
+# Rates are fitted to the nodes within this many links. A patch of them that is narrower than this
 # share of its length lacks a dimension.
 CURVE_HOPS, SURFACE_HOPS, LEAST_WIDTH = 5, 2, 0.1
 
@@ -45,27 +45,58 @@ def least_on_front(network: Network, cost: Callable[[Floats], Floats]) -> Floats
     return best[0]
 
 
-def normal_at(network: Network, F: Floats) -> Floats:
-    """The front's normal near scaled objectives `F`; NaN where it has too few dimensions.
+def rates_at(network: Network, F: Floats) -> Floats:
+    """The trade-off rates near scaled objectives `F`, in the objectives' own units."""
+    n_obj, nodes = len(F), network.scaled(network.F)
+    blend = network.mesh.features(positions_of(F[None]))
+    centre = blend @ network.mesh.positions
+    for patch in _neighbourhoods(network.mesh, blend.indices[blend.data > 0], centre):
+        near, smooth = patch
+        offsets = network.mesh.positions[near] - centre
+        _, sizes, axes = np.linalg.svd(offsets - offsets.mean(0), full_matrices=False)
+        dimension = np.count_nonzero(sizes > max(LEAST_WIDTH * sizes[0], 1e-12))
+        is_curve = dimension == 1 and len(near) > 2 * CURVE_HOPS
+        if dimension == n_obj - 1 or is_curve:
+            break
+    if dimension not in (1, n_obj - 1):
+        raise ValueError(
+            "The front is a single point, so nothing can be traded."
+            if len(nodes) == 1
+            else f"Here the front has {dimension} dimensions among {n_obj} objectives, so one "
+            "objective cannot be traded for another while the rest stay. Compare two answers of "
+            "`best` under different limits instead."
+        )
+    slopes = _slopes(offsets @ axes[:dimension].T / sizes[0], nodes[near], smooth) * network.scale
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if dimension == n_obj - 1:
+            normal = np.abs(np.linalg.svd(slopes / network.scale)[2][-1]) / network.scale
+            rates = normal.clip(1e-300)[:, None] / normal.clip(1e-300)
+        else:
+            rates = np.nan_to_num(-slopes / slopes.T)
+    np.fill_diagonal(rates, -1)
+    return rates
 
-    The front's height along (1, ..., 1) is fitted as a quadratic of the position, over enough
-    nodes to average out how far each of them is from optimal.
-    """
-    mesh, n_obj = network.mesh, len(F)
-    blend = mesh.features(positions_of(F[None]))
-    near = blend.indices[blend.data > 0]
-    for _ in range(CURVE_HOPS if n_obj == 2 else SURFACE_HOPS):
+
+def _neighbourhoods(mesh: Mesh, near: Indices, centre: Floats) -> Iterator[tuple[Indices, bool]]:
+    """Ever more nodes around these, and whether they are all linked."""
+    n_nodes, n_obj = mesh.positions.shape
+    for hops in range(1, 2 * CURVE_HOPS + 1):
         near = np.union1d(near, mesh.linked[near])
-    offsets = mesh.positions[near] - blend @ mesh.positions
-    _, sizes, axes = np.linalg.svd(offsets - offsets.mean(0), full_matrices=False)
-    if np.count_nonzero(sizes > LEAST_WIDTH * sizes[0]) < n_obj - 1:
-        return np.full(n_obj, np.nan)
-    axes = axes[: n_obj - 1] / sizes[0]
-    along = offsets @ axes.T
-    i, j = np.triu_indices(n_obj - 1)
-    terms = np.column_stack([np.ones(len(near)), along, along[:, i] * along[:, j]])
-    if len(near) <= terms.shape[1]:  # too few nodes to tell the curvature
-        terms = terms[:, :n_obj]
-    heights = network.scaled(network.F[near]).mean(1)
-    slope = np.linalg.lstsq(terms, heights, rcond=1e-6)[0][1:n_obj] @ axes
-    return np.abs(1 / n_obj - slope)
+        if hops >= (CURVE_HOPS if n_obj == 2 else SURFACE_HOPS):
+            yield near, True
+    for count in (2 * n_obj - 1, 4 * n_obj) if len(near) <= 2 * CURVE_HOPS else ():
+        yield np.ravel(mesh.tree.query(centre, min(count, n_nodes))[1]), False
+
+
+def _slopes(along: Floats, F: Floats, curved: bool) -> Floats:
+    """The derivatives of the objectives `F` by each column of `along`, at its zero.
+
+    The fit averages out how far each node is from optimal. It is quadratic if the front is
+    `curved` smoothly and the nodes are enough to tell.
+    """
+    dimension = along.shape[1]
+    i, j = np.triu_indices(dimension)
+    terms = np.column_stack([np.ones(len(F)), along, along[:, i] * along[:, j]])
+    if not curved or len(F) <= terms.shape[1]:
+        terms = terms[:, : 1 + dimension]
+    return np.linalg.lstsq(terms, F, rcond=1e-6)[0][1 : 1 + dimension]

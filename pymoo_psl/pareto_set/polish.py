@@ -1,92 +1,120 @@
-"""Evaluating answers, and descending from them until they are feasible and optimal."""
+"""Evaluating answers on the problem, and improving them there."""
 
 from dataclasses import replace
 
 import numpy as np
-from pymoo.core.problem import Problem
 
-from pymoo_psl.arrays import Floats, Mask
-from pymoo_psl.core.exchange import Request
+from pymoo_psl.arrays import Floats
+from pymoo_psl.core.exchange import Domain, Reply, Request
 from pymoo_psl.core.points import Points
-from pymoo_psl.core.scale import LEAST_BULK, Scale
-from pymoo_psl.evaluation.evaluator import Evaluator
+from pymoo_psl.evaluation.batch import Batch
+from pymoo_psl.evaluation.evaluator import Evaluator, Outputs
 from pymoo_psl.evaluation.outputs import unstacked
-from pymoo_psl.model.network import Network
-from pymoo_psl.scalarizations import HV1
-from pymoo_psl.solvers.base import Job
-from pymoo_psl.solvers.goals import Goals
-from pymoo_psl.solvers.sqp.descent import SQP
+from pymoo_psl.model.spread import float_keys
+from pymoo_psl.pareto_set.limits import OBJECTIVE, VARIABLE, Limit, Limits
+from pymoo_psl.pareto_set.optimum import Optimizer
+from pymoo_psl.pareto_set.record import Record
+from pymoo_psl.pareto_set.table import PROBLEM, Table
 
-STEPS = 25
-# As shares of the objectives' ranges: the gain that is left, and the distance from the aim.
-TOLERANCE, SLACK = 1e-9, 1e-7
-# The most numbers in one batch of difference probes.
-MOST_PROBE_NUMBERS = 5e7
+# Without a cap, a search takes at most as many rows as the run did, or else this many.
+UNCAPPED_ROWS = 50_000
 
 
-class Polisher:
-    """Works on the problem for one query, under that query's limits."""
+class LoggingEvaluator(Evaluator):
+    """Keeps the rows that it evaluates, without their probes, and appends to their constraints
+    the `sides` of limits: each a limit, and 1 for its high end or -1 for its low end."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        network: Network,
-        route: str,
-        step: float,
-        worst: Floats,
-        box: tuple[Floats, Floats] | None = None,
-    ) -> None:
-        self.problem = problem
-        self.evaluator = Evaluator.resumed(problem, route, step, worst)
-        self.space, self.domain = self.evaluator.space, self.evaluator.domain
-        self.scale = Scale(network.ideal, network.scale)
-        self.box = box or (self.space.xl, self.space.xu)
-        if box is not None:
-            self.domain = replace(self.domain, space=self.space.within(*box))
-        # Dense layers mean a noisy or a published recipe; descent would undo what they stand for.
-        self.descends = not network.layers or (route != "torch" and len(self.domain.room) > 0)
+    sides: list[tuple[Limit, int]]
+    log: list[Table]
 
-    def evaluated(self, X: Floats) -> Points:
-        """Points whose `Z` holds the raw variables."""
-        X, rows = np.clip(X, *self.box), self.domain.most_rows
-        Y = [self.evaluator.evaluate(X[start : start + rows]) for start in range(0, len(X), rows)]
-        return Points(X, np.concatenate(Y), self.domain.n_obj)
+    @property
+    def domain(self) -> Domain:
+        domain = super().domain
+        return replace(domain, room=np.append(domain.room, [np.inf] * len(self.sides)))
 
-    def split(self, points: Points) -> tuple[Floats, Floats, Floats]:
-        problem = self.problem
-        return unstacked(points.Y, problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr)
-
-    def towards(self, X: Floats, targets: Floats) -> Points:
-        """From each row of `X`, the point of the front nearest to the scaled `targets`."""
-        return self._descended(
-            X, HV1().aim(targets), np.zeros(targets.shape, dtype=bool), self.scale
+    def outputs_of(self, batch: Batch) -> Outputs:
+        outputs, problem = super().outputs_of(batch), self.problem
+        split = unstacked(outputs.Y, problem.n_obj, problem.n_ieq_constr, problem.n_eq_constr)
+        table = Table.of(outputs.rows.X, split, PROBLEM, extras=outputs.rows.extras)
+        self.log.append(table[np.arange(len(table)) < batch.n_solutions])
+        if not self.sides:
+            return outputs
+        beyond = np.column_stack(
+            [
+                side * (limit.values(table) - (limit.high if side > 0 else limit.low))
+                for limit, side in self.sides
+            ]
         )
+        unsimulated = np.isnan(outputs.Y[:, :1]) & ~np.isnan(outputs.Y[:, -1:])
+        Y = np.hstack([outputs.Y, np.where(unsimulated, 0, beyond)])
+        Y[np.isnan(Y[:, problem.n_obj :]).any(1)] = np.nan
+        padding = [(0, 0), (0, len(self.sides))]
+        outlying = None if outputs.outlying is None else np.pad(outputs.outlying, padding)
+        return replace(outputs, Y=Y, outlying=outlying)
 
-    def least(self, X: Floats, objective: int) -> Points:
-        """From each row of `X`, the least value of one objective."""
-        corners = np.tile(np.arange(self.domain.n_obj) == objective, (len(X), 1))
-        # The user asked for this objective alone, so the others barely count.
-        return self._descended(
-            X, np.ones(corners.shape), corners, replace(self.scale, bulk=LEAST_BULK)
+
+class Polisher(Optimizer):
+    """Spends at most `cap` evaluations of the problem."""
+
+    def __init__(self, record: Record, limits: Limits, cap: float) -> None:
+        super().__init__(record, limits)
+        sides = [
+            (limit, side)
+            for limit in limits.each
+            for side, end in ((1, limit.high), (-1, limit.low))
+            if np.isfinite(end) and limit.part != VARIABLE and (limit.part, side) != (OBJECTIVE, 1)
+        ]
+        # Only differences give the slopes of extra outputs.
+        route = "differences" if sides else record.run.gradient_route
+        evaluator = LoggingEvaluator.resumed(
+            *(record.problem, route, record.difference_step, limits.worst(len(record.worst))),
+            columns=record.columns,
+            repair=record.repair,
         )
+        assert isinstance(evaluator, LoggingEvaluator)
+        evaluator.space, evaluator.keywords = self.space, record.keywords
+        evaluator.sides, evaluator.log = sides, [record.finds[:0]]
+        self.evaluator, self.domain, self.cap = evaluator, evaluator.domain, cap
+        # Dense layers mean a noisy or a published recipe, and models a costly problem.
+        constrained = record.run.gradient_route != "torch" and len(self.domain.room) > 0
+        self.descends = record.evidence is None and (not record.network.layers or constrained)
 
-    def _descended(self, X: Floats, directions: Floats, corners: Mask, scale: Scale) -> Points:
-        """The feasible results only."""
-        domain = self.domain
-        probes = self.evaluator.conditions.probes
-        k = min(len(X), int(MOST_PROBE_NUMBERS / (domain.n_var * (20 + probes * domain.n_var))))
-        if not (self.descends and k):
-            return self.evaluated(X[:1])[:0]
-        margins = domain.margins(np.zeros((k, len(domain.room))))
-        goals = Goals(HV1(), directions[:k], corners[:k], margins)
-        starts = np.clip(self.space.to_unit(X[:k]), domain.lower, domain.upper)
-        descent = SQP(Job(starts, goals, domain, scale, STEPS, np.full(k, TOLERANCE), SLACK))
-        request: Request | None
-        while (request := descent.ask()) is not None:
-            descent.tell(self.evaluator.serve(request))
-        best = descent.best[descent.best.evaluated]
-        X = self.space.to_raw(best.Z)
-        if ((self.box[0] > X) | (self.box[1] < X)).any():  # by rounding, but limits are exact
-            best = self.evaluated(X)
-            return best[best.feasible]
-        return replace(best, Z=X)
+    @property
+    def n_eval(self) -> int:
+        return self.evaluator.n_eval
+
+    @property
+    def left(self) -> float:
+        return self.cap - self.n_eval
+
+    def price(self, request: Request) -> int:
+        return self.evaluator.conditions.price(request)
+
+    def serve(self, request: Request) -> Reply:
+        return self.evaluator.serve(request)
+
+    @property
+    def log(self) -> Table:
+        """Every row that was evaluated, but for difference probes."""
+        first, *others = self.evaluator.log
+        self.evaluator.log = [first.joined(*others)]
+        return self.evaluator.log[0]
+
+    def least(self, objective: int, X: Floats, widely: bool) -> Points:
+        if self.cap == np.inf:
+            self.cap = self.n_eval + max(self.record.run.n_eval, UNCAPPED_ROWS)
+        return super().least(objective, X, widely)
+
+    def evaluated(self, X: Floats) -> Table:
+        """As many of the first raw rows as the cap allows."""
+        X = np.clip(X[: int(min(len(X), self.left))], self.space.xl, self.space.xu)
+        start, rows = len(self.log), self.domain.most_rows
+        for first in range(0, len(X), rows):
+            self.evaluator.evaluate(X[first : first + rows])
+        return self.log[start:]
+
+    def restored(self, X: Floats, targets: Floats) -> Table:
+        """`towards`, with all that is known of its results."""
+        start, reached = len(self.log), self.towards(X, targets)
+        tried = self.log[start:]
+        return tried[np.isin(float_keys(tried.F), float_keys(reached.F))]

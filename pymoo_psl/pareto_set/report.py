@@ -1,14 +1,19 @@
 """How far a learned set can be trusted."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from pymoo_psl.model.columns import printed
+
+# The most items in a line, and the most lines about discrete variables.
+MOST_ITEMS = 6
 
 
 class FrontWarning(UserWarning):
     """A front is missing, collapsed or unconverged, or the problem rejects a stored answer."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Run:
     """What happened in training; saved with the set."""
 
@@ -16,24 +21,38 @@ class Run:
     gradient_route: str
     #: Routes that gave gradients, but wrong ones.
     rejected_routes: list[str]
+    #: The name of the class that repaired every row, if one did.
+    repair: str | None = None
     n_eval: int
     n_failed: int
-    #: Of the points that were checked between neighbouring solutions.
-    feasible_share: float
+    n_gen: int = 1
+    #: The evaluations that the run was allowed; None if it chose its own end.
+    budget: int | None = None
+    #: Of the points that were checked between neighbouring solutions; None if none were evaluated.
+    feasible_share: float | None
     #: The share of hypervolume that the last part of the run still gained.
     recent_gain: float
     more_budget_helps: bool
+    #: Per modelled output, the root mean square error on rows that its model had not seen.
+    model_errors: dict[str, float] = field(default_factory=dict)
+    #: Per noisy output, the standard deviation of one evaluation.
+    noise: dict[str, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Report(Run):
     """The run and its front. Print it for a summary, or read its fields."""
 
     n_solutions: int
+    #: The solutions whose values are a model's estimates.
+    n_predicted: int
     n_pieces: int
     #: Each objective's best and worst value on the front.
     ranges: dict[str, tuple[float, float]]
-    constant_variables: dict[str, float]
+    maximized: list[str]
+    constant_variables: dict[str, Any]
+    #: Per discrete variable that changes: its values, each with its range of the first objective.
+    stretches: dict[str, list[tuple[Any, float, float]]]
     #: Per constraint that is active somewhere: the share of the front where it is.
     active_constraints: dict[str, float]
     warnings: list[str]
@@ -41,35 +60,89 @@ class Report(Run):
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    def __str__(self) -> str:
-        rejected = f" (rejected as wrong: {', '.join(self.rejected_routes)})" * bool(
-            self.rejected_routes
-        )
-        constant = [f"{name} = {value:.6g}" for name, value in self.constant_variables.items()]
+    def lines(self) -> list[tuple[str, str]]:
+        """The printed text, as pairs of a label and what it says."""
+        constant = [f"{name} = {printed(value)}" for name, value in self.constant_variables.items()]
         active = [
             f"{name} on {share:.0%}" if share >= 0.01 else f"{name} on under 1%"
             for name, share in self.active_constraints.items()
         ]
-        rows = [
-            ("Front", f"{self.n_pieces:,} piece{'s' * (self.n_pieces != 1)}, through "
-                      f"{self.n_solutions:,} evaluated solution{'s' * (self.n_solutions != 1)}"),
-            *((f"  {name}", f"{a:.6g} to {b:.6g}") for name, (a, b) in self.ranges.items()),
+        return [
+            ("Front", self._front()),
+            *(
+                (
+                    f"  {name}",
+                    f"{best:.6g} to {worst:.6g}" + ", maximised" * (name in self.maximized),
+                )
+                for name, (best, worst) in self.ranges.items()
+            ),
             ("Evaluations", f"{self.n_eval:,}, of which {self.n_failed:,} failed"),
-            ("Gradients", self.gradient_route + rejected),
-            ("Feasible share", f"{self.feasible_share:.1%} of checked predictions"),
+            *self._accuracy(),
             ("Constant variables", _shortened(constant)),
+            *self._options(),
             ("Active constraints", _shortened(active)),
             ("More budget", "would help" if self.more_budget_helps else "is unlikely to help"),
             *(("Warning", text) for text in self.warnings),
-        ]  # fmt: skip
-        width = max(len(label) for label, _ in rows) + 2
-        return "\n".join(f"{label + ':':{width}}{text}" for label, text in rows)
+        ]
+
+    def _front(self) -> str:
+        counts = {"evaluated": self.n_solutions - self.n_predicted, "predicted": self.n_predicted}
+        solutions = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+        return (
+            f"{self.n_pieces:,} piece{'s' * (self.n_pieces != 1)}, through "
+            f"{solutions} solution{'s' * (self.n_solutions != 1)}"
+        )
+
+    def _accuracy(self) -> list[tuple[str, str]]:
+        lines = []
+        if self.noise:
+            lines.append(("Noise", f"{self._sizes(self.noise)} in one evaluation"))
+        if self.model_errors:
+            lines.append(("Model error", f"{self._sizes(self.model_errors)} on unseen rows"))
+        else:
+            rejected = f" (rejected as wrong: {', '.join(self.rejected_routes)})"
+            lines.append(("Gradients", self.gradient_route + rejected * bool(self.rejected_routes)))
+        if self.feasible_share is not None:
+            lines.append(("Feasible share", f"{self.feasible_share:.1%} of checked predictions"))
+        return lines
+
+    def _sizes(self, sizes: dict[str, float]) -> str:
+        spans = {name: abs(worst - best) for name, (best, worst) in self.ranges.items()}
+        return _shortened(
+            [
+                f"{name} {size:.2g}"
+                + (f" ({100 * size / spans[name]:.2g}% of its range)" if spans.get(name) else "")
+                for name, size in sizes.items()
+            ]
+        )
+
+    def _options(self) -> list[tuple[str, str]]:
+        if not self.stretches:
+            return []
+        more = len(self.stretches) - MOST_ITEMS
+        heading = f"by {next(iter(self.ranges))}" + f" ({more:,} more variables change)" * (
+            more > 0
+        )
+        return [("Best options", heading)] + [
+            (f"  {name}", _shortened([_stretch(*stretch) for stretch in stretches]))
+            for name, stretches in list(self.stretches.items())[:MOST_ITEMS]
+        ]
+
+    def __str__(self) -> str:
+        lines = self.lines()
+        width = max(len(label) for label, _ in lines) + 2
+        return "\n".join(f"{label + ':':{width}}{text}" for label, text in lines)
 
     __repr__ = __str__
 
 
+def _stretch(value: Any, low: float, high: float) -> str:
+    return printed(value) + (f" from {low:.4g} to {high:.4g}" if low < high else f" at {low:.4g}")
+
+
 def _shortened(items: list[str]) -> str:
-    return (", ".join(items[:6]) or "none") + f" and {len(items) - 6:,} more" * (len(items) > 6)
+    more = len(items) - MOST_ITEMS
+    return (", ".join(items[:MOST_ITEMS]) or "none") + f" and {more:,} more" * (more > 0)
 
 
 # A run that ends while it still gains this share of its hypervolume has not converged.

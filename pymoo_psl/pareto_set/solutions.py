@@ -1,118 +1,223 @@
-"""Answers to queries."""
+"""Answers to queries, in the user's terms."""
 
 import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats, Mask
-from pymoo_psl.csv_text import csv_text
-from pymoo_psl.pareto_set.names import Key, Names
+from pymoo_psl.arrays import Floats
+from pymoo_psl.csv_text import csv_text, write_csv
+from pymoo_psl.evaluation.outputs import violation
+from pymoo_psl.model.columns import Columns, Key, label, printed
+from pymoo_psl.model.network import Network
+from pymoo_psl.model.weights import positions_of, weights_for
+from pymoo_psl.pareto_set.table import MODEL, PROBLEM, SOURCES, TABLE, Table, flat_extras
 
 if TYPE_CHECKING:
     import pandas as pd
     from pymoo.core.population import Population
 
-ARRAYS = ("weights", "X", "F", "G", "H", "feasible")
+# The most rows and variables that are printed.
+MOST_PRINTED_ROWS, MOST_PRINTED_VARIABLES = 20, 12
+DESCRIPTIONS = {PROBLEM: "evaluated", TABLE: "from the stored table", MODEL: "predicted by a model"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solutions:
     """One row per solution; for a single solution, the fields have no row axis.
 
-    `source` is "problem" if the rows were evaluated just now, and "table" if they are among those
-    that the run evaluated and stored. ``solutions["cost"]`` gives an objective or a variable by
-    name, and ``solutions[3]`` a row.
+    ``solutions["cost"]`` gives an objective, variable, constraint or extra output by name, and
+    ``solutions[3]`` a row. `n_eval` is the number of evaluations that the query spent.
     """
 
-    weights: Floats
-    X: Floats
-    F: Floats
-    G: Floats
-    H: Floats
-    feasible: Mask
-    source: str
-    names: Names
+    rows: Table
+    row_weights: Floats
+    columns: Columns
+    n_eval: int = 0
+    single: bool = False
 
-    def __len__(self) -> int:
-        return len(np.atleast_2d(self.F))
+    @classmethod
+    def of(cls, rows: Table, network: Network, columns: Columns, n_eval: int = 0) -> "Solutions":
+        return cls(rows, weights_for(positions_of(network.scaled(rows.F))), columns, n_eval)
 
-    def __getitem__(self, key: Key | slice | np.ndarray) -> Any:
-        if isinstance(key, str):
-            column, n_obj = self.names.column(key), self.F.shape[-1]
-            return self.F.T[column] if column < n_obj else self.X.T[column - n_obj]
-        return replace(self, **{name: getattr(self._rows, name)[key] for name in ARRAYS})
+    def _shaped(self, values: np.ndarray) -> Any:
+        return values[0] if self.single else values
 
     @property
-    def _rows(self) -> "Solutions":
-        if self.F.ndim == 2:
-            return self
-        rows: dict[str, Any] = {name: np.asarray(getattr(self, name))[None] for name in ARRAYS}
-        return replace(self, **rows)
+    def weights(self) -> Floats:
+        return self._shaped(self.row_weights)
 
-    def columns(self) -> tuple[list[str], Floats]:
-        """Names, and a row per solution: objectives, variables, G, H and then weights."""
-        rows, names = self._rows, self.names
-        header = [
-            *names.objectives,
-            *names.variables,
-            *(f"{key}[{i}]" for key in "GH" for i in range(getattr(rows, key).shape[1])),
-            *(f"weight[{name}]" for name in names.objectives),
-        ]
-        return header, np.hstack([rows.F, rows.X, rows.G, rows.H, rows.weights])
+    @property
+    def X(self) -> Any:
+        """As the problem takes them: arrays, or dicts if it declares `vars`."""
+        return self._shaped(self.columns.to_user(self.rows.X))
+
+    @property
+    def F(self) -> Floats:
+        """In the problem's own signs."""
+        return self._shaped(self.rows.F * self.columns.signs)
+
+    @property
+    def F_error(self) -> Floats:
+        """The standard error of `F`; zero where that is exact."""
+        return self._shaped(self.rows.F_error)
+
+    @property
+    def G(self) -> Floats:
+        return self._shaped(self.rows.G)
+
+    @property
+    def H(self) -> Floats:
+        return self._shaped(self.rows.H)
+
+    @property
+    def feasible(self) -> Any:
+        return self._shaped(self.rows.feasible)
+
+    @property
+    def sources(self) -> Any:
+        """Per row, "problem" if it was evaluated just now, "table" if it was evaluated before and
+        stored, and "model" if its values are a model's estimates."""
+        return self._shaped(self.rows.sources)
+
+    @property
+    def source(self) -> str:
+        """The least direct of the `sources`, so "model" if any row is an estimate."""
+        return next((one for one in SOURCES[::-1] if (self.rows.sources == one).any()), TABLE)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, key: Key | slice | np.ndarray | list[int]) -> Any:
+        if isinstance(key, str):
+            return self._shaped(self._column(key))
+        rows = np.arange(len(self))[key]
+        taken = np.atleast_1d(rows)
+        single = np.ndim(rows) == 0
+        return replace(
+            self, rows=self.rows[taken], row_weights=self.row_weights[taken], single=single
+        )
+
+    def _column(self, name: str) -> np.ndarray:
+        columns, extras = self.columns, self.rows.extras
+        if name not in columns.places:
+            if name not in (extras := flat_extras(extras) | extras):
+                raise columns.unknown(name, list(self.rows.extras))
+            return extras[name]
+        part, index = columns.locate(name)
+        values = getattr(self.rows, part)[:, index]
+        if part == "F":
+            return values * columns.signs[index]
+        return columns.values(values, index) if part == "X" else values
+
+    def to_dict(self) -> dict[str, np.ndarray]:
+        """Each column of the table, with a row axis: objectives, variables, constraints, extra
+        outputs and weights. If any row is an estimate, its errors and the sources follow."""
+        rows, objectives = self.rows, self.columns.objectives
+        cells = {name: self._column(name) for name in self.columns.places}
+        added = {name: one for name, one in flat_extras(rows.extras).items() if name not in cells}
+        cells |= added
+        added = {
+            f"weight[{name}]": one for name, one in zip(objectives, self.row_weights.T, strict=True)
+        }
+        if self.source == MODEL:
+            added |= {
+                f"error[{name}]": one for name, one in zip(objectives, rows.F_error.T, strict=True)
+            }
+            added["source"] = rows.sources
+        return cells | {f"[{name}]" if name in cells else name: one for name, one in added.items()}
 
     def to_population(self) -> "Population":
-        """An evaluated pymoo population, to plot, decide on, or start another run from."""
-        rows = self._rows
-        return evaluated_population(rows.X, rows.F, rows.G, rows.H)
+        """An evaluated pymoo population, to plot, decide on, or start another run from.
+
+        Estimates count as not evaluated, so that another run does not take them for facts.
+        """
+        return population_of(self.rows, self.columns)
 
     def to_dataframe(self) -> "pd.DataFrame":
         try:
             import pandas as pd
         except ImportError as error:
             raise ImportError("DataFrames need pandas: install the extra `pandas`.") from error
-        header, values = self.columns()
-        return pd.DataFrame(values, columns=header)
+        return pd.DataFrame(self.to_dict())
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """The solutions as CSV text, which is also written to `path` if that is given."""
-        header, values = self.columns()
-        text = csv_text(header, values.tolist())
+        cells = self.to_dict()
+        text = csv_text(cells, zip(*map(csv_cells, cells.values()), strict=True))
         if path is not None:
-            Path(path).write_text(text, encoding="utf-8", newline="")
+            write_csv(path, text)
         return text
 
     def __repr__(self) -> str:
-        source = {"problem": "evaluated", "table": "from the stored table"}[self.source]
-        names = self.names
-        if self.F.ndim == 2:
-            ranges = (
-                zip(names.objectives, self.F.min(0), self.F.max(0), strict=True)
-                if len(self)
-                else []
+        columns, predicted = self.columns, self.rows.predicted
+        source = DESCRIPTIONS[self.source]
+        if predicted.any() and not predicted.all():
+            source = f"{np.count_nonzero(predicted):,} {source}"
+        if self.single:
+            lines = [
+                ", ".join(f"{name} = {text}" for name, (text,) in group.items())
+                for group in self._texts()
+            ]
+            return "\n  ".join([f"Solution ({source})", *filter(None, lines)])
+        heading = f"{len(self):,} solutions ({source})"
+        if not 0 < len(self) <= MOST_PRINTED_ROWS:
+            spans = zip(columns.objectives, self.F.T if len(self) else (), strict=False)
+            return "\n  ".join(
+                [heading, *(f"{name}: {f.min():.6g} to {f.max():.6g}" for name, f in spans)]
             )
-            spans = "".join(f"\n  {name}: {low:.6g} to {high:.6g}" for name, low, high in ranges)
-            return f"{len(self)} solutions ({source}){spans}"
-        objectives, variables = (
-            ", ".join(
-                f"{name} = {value:.6g}" for name, value in zip(keys[:12], values, strict=False)
-            )
-            for keys, values in ((names.objectives, self.F), (names.variables, self.X))
+        texts = [[name, *cells] for group in self._texts() for name, cells in group.items()]
+        if predicted.any():
+            texts.append(["source", *self.rows.sources])
+        padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in texts]
+        return "\n  ".join([heading, *map("  ".join, zip(*padded, strict=True))])
+
+    def _texts(self) -> list[dict[str, list[str]]]:
+        """The printed cells of the objectives, of the variables, and of the extra outputs."""
+        columns, most = self.columns, MOST_PRINTED_VARIABLES
+        extras = [name for name, cells in self.rows.extras.items() if cells.ndim == 1]
+        groups = (
+            columns.objectives,
+            columns.variables[:most],
+            [name for name in extras if name not in columns.places][:most],
         )
-        more = ", ..." if len(self.X) > 12 else ""
-        return f"Solution ({source})\n  {objectives}\n  {variables}{more}"
+        objectives, variables, outputs = (
+            {name: list(map(printed, self._column(name).tolist())) for name in names}
+            for names in groups
+        )
+        for cells, errors in zip(objectives.values(), self.rows.F_error.T, strict=True):
+            cells[:] = [
+                text + f" +- {error:.2g}" * bool(error)
+                for text, error in zip(cells, errors, strict=True)
+            ]
+        if len(columns.variables) > most:
+            variables["..."] = ["..."] * len(self)
+        return [objectives, variables, outputs]
 
 
-def evaluated_population(X: Floats, F: Floats, G: Floats, H: Floats) -> "Population":
+def csv_cells(column: np.ndarray) -> list[Any]:
+    """Numbers and text; a value that is not known is an empty cell."""
+    if column.dtype.kind == "f" and np.isnan(column).any():
+        return np.where(np.isnan(column), np.array(None), column).tolist()
+    if column.dtype != object:
+        return column.tolist()
+    return [
+        cell if cell is None or isinstance(cell, int | float) else label(cell) for cell in column
+    ]
+
+
+def population_of(rows: Table, columns: Columns) -> "Population":
     from pymoo.core.population import Population
 
-    from pymoo_psl.evaluation.outputs import violation
-
     # pymoo would work the violation out row by row, which takes longer than a small run.
-    population = Population.empty(len(X))
-    for one, *values in zip(population, X.copy(), F, G, H, violation(G, H)[:, None], strict=True):
+    population, CV = Population.empty(len(rows)), violation(rows.G, rows.H)[:, None]
+    fields = columns.to_user(rows.X.copy()), rows.F * columns.signs, rows.G, rows.H, CV
+    for one, predicted, *values in zip(population, rows.predicted, *fields, strict=True):
         one.X, one.F, one.G, one.H, one.CV = values
-        one.evaluated.update("FGH")
+        one.evaluated.update("" if predicted else "FGH")
+    estimates = {"F_error": rows.F_error, "source": rows.sources} if rows.predicted.any() else {}
+    for name, column in (estimates | rows.extras).items():
+        for one, cell in zip(population, column, strict=True):
+            one.data[name] = cell
     return population

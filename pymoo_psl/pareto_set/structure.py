@@ -1,40 +1,56 @@
-"""What stays the same along a front: variables that do not move, and constraints that bind."""
+"""How solutions change along a front: constant variables, options, and constraints that bind."""
+
+from typing import Any
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.model.network import Network
+from pymoo_psl.pareto_set.record import Record
 
-# A variable is constant if it moves by less than this share of its box, and a constraint is
-# active within this share of its spread over the box.
-CONSTANT_SHARE, ACTIVE_SHARE = 1e-3, 2e-4
+# Whatever it does, a variable that moves by less than this share of its box is constant. So is one
+# that moves by less than the second share both of its box and of its own size.
+ROUNDING, NEGLIGIBLE = 1e-6, 1e-4
 # Near a smooth optimum a variable hardly changes the objectives, so training leaves it scattered.
 # Scatter is within this share of the largest movement, and this many times as rough as the front.
 SCATTER_SHARE, SCATTER_ROUGHNESS = 0.15, 4
+# A variable that mostly rests on one value only scatters if it is as rough as this.
+SPIKE_ROUGHNESS = 0.6
+# A constraint is active within this share of its usual size. Nodes keep further inside a curved
+# one, by up to this many times the square of a link's length.
+ACTIVE_SHARE, CURVED_SHARE = 2e-3, 10
+# The most rows that tell a constraint's usual size.
+MOST_ROWS = 2000
 
 
-def movement(X: Floats, xl: Floats, xu: Floats) -> Floats:
-    """How far each variable moves over the rows of `X`, outliers aside, as a share of its box."""
-    low, middle, high = np.quantile(X, [0.01, 0.5, 0.99], axis=0)
-    box = xu - xl
-    size = np.where(np.isfinite(box), box, np.maximum(np.abs(middle), (high - low).max()))
-    return (high - low) / np.where(size > 0, size, 1)
+def movement(Z: Floats) -> Floats:
+    """How far each column moves over the rows, outliers aside."""
+    return np.ptp(np.quantile(Z, [0.01, 0.99], axis=0), axis=0)
 
 
-def constant_columns(network: Network) -> dict[int, float]:
+def constant_variables(record: Record) -> dict[str, Any]:
     """The variables that do not move, or only scatter around one value, with that value."""
+    network, columns, space = record.network, record.columns, record.space
     X = network.decode(network.codes)
-    share = movement(X, network.xl, network.xu)
-    # In a box that is far too wide, everything would look constant.
-    constant = share <= min(CONSTANT_SHARE, 0.01 * share.max())
+    Z, middle = space.to_unit(X, clip=False), np.quantile(X, 0.5, axis=0, method="lower")
+    share, own = movement(Z), movement(X)[space.free]
+    constant = (share <= ROUNDING) & (share <= 0.01 * share.max())
+    constant |= (share <= NEGLIGIBLE) & (own <= NEGLIGIBLE * np.abs(middle[space.free]))
     doubtful = ~constant & (share <= SCATTER_SHARE * share.max())
     if doubtful.any() and len(network.links):
-        usual = _roughness(network.mesh.positions, network.links).mean()
-        rough = _roughness(X[:, doubtful], network.links) > SCATTER_ROUGHNESS * usual
-        # A variable that rests on a bound and leaves it steeply is rough too, but not scattered.
-        constant[doubtful] = rough & (np.ptp(np.quantile(X[:, doubtful], [0.25, 0.75], 0), 0) > 0)
-    columns = np.flatnonzero(constant)
-    return dict(zip(columns.tolist(), np.median(X[:, columns], axis=0).tolist(), strict=True))
+        constant[doubtful] = _scatters(Z[:, doubtful], network)
+    constant = space.widened(np.where(space.discrete, np.ptp(Z, axis=0) == 0, constant), True)
+    return {
+        columns.variables[i]: columns.values(middle[[i]], i).tolist()[0]
+        for i in np.flatnonzero(constant).tolist()
+    }
+
+
+def _scatters(Z: Floats, network: Network) -> Mask:
+    usual = _roughness(network.mesh.positions, network.links).mean()
+    rests = np.ptp(np.quantile(Z, [0.25, 0.75], axis=0), axis=0) == 0
+    least = np.maximum(SCATTER_ROUGHNESS * usual, SPIKE_ROUGHNESS * rests)
+    return _roughness(Z, network.links) > least
 
 
 def _roughness(values: Floats, links: Indices) -> Floats:
@@ -43,6 +59,38 @@ def _roughness(values: Floats, links: Indices) -> Floats:
     return between / np.abs(values - np.median(values, axis=0)).mean(0).clip(1e-300)
 
 
-def active_above(G_spread: Floats) -> Floats:
-    """The value of each inequality above which it counts as active."""
-    return -ACTIVE_SHARE * G_spread
+def stretches(record: Record) -> dict[str, list[tuple[Any, float, float]]]:
+    """Per discrete variable that changes: its values, each with the first objective's range.
+
+    With two objectives these follow the front in order. With more, each value comes once.
+    """
+    columns, network, found = record.columns, record.network, {}
+    along = columns.signs[0] * network.F[:, 0]
+    order = np.argsort(along, kind="stable")
+    for i in [*columns.options, *columns.binaries, *columns.integers]:
+        raw = np.rint(network.codes[order, i])
+        if network.F.shape[1] == 2:
+            groups = np.split(np.arange(len(raw)), np.flatnonzero(np.diff(raw)) + 1)
+        else:
+            groups = [np.flatnonzero(raw == value) for value in dict.fromkeys(raw.tolist())]
+        if len(groups) > 1:
+            first, last = np.array([group[[0, -1]] for group in groups]).T
+            parts = columns.values(raw[first], i), along[order[first]], along[order[last]]
+            found[columns.variables[i]] = list(zip(*(part.tolist() for part in parts), strict=True))
+    return found
+
+
+def active_tolerance(G: Floats, spread: Floats, network: Network) -> Floats:
+    """How close to zero each inequality counts as active, given its values `G` in the whole run
+    and their `spread` over the box.
+
+    Most of a run's rows lie near the front, however wide the box. A ratio such as
+    ``1 - strength / load`` has a long tail on one side, so the nearer side sets the size.
+    """
+    G, size = G[:: len(G) // MOST_ROWS + 1], spread.copy()
+    for side in (G, -G):
+        clear = np.sort(np.where(side > ROUNDING * spread, side, np.inf), axis=0)
+        middle = np.isfinite(clear).sum(0, keepdims=True) // 2
+        size = np.minimum(size, np.take_along_axis(clear, middle, axis=0)[0])
+    reach = np.median(network.mesh.reach) if len(network.links) else 0
+    return size * np.clip(CURVED_SHARE * reach**2, ACTIVE_SHARE, 10 * ACTIVE_SHARE)

@@ -1,0 +1,157 @@
+"""Searching for single solutions, on the problem or on its models."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats, Mask
+from pymoo_psl.core.exchange import Domain, Reply, Request
+from pymoo_psl.core.points import Points
+from pymoo_psl.core.scale import LEAST_BULK
+from pymoo_psl.pareto_set.limits import Limits
+from pymoo_psl.pareto_set.record import Record
+from pymoo_psl.scalarizations import HV1
+from pymoo_psl.solvers.base import Job
+from pymoo_psl.solvers.evolution import offspring
+from pymoo_psl.solvers.goals import Goals
+from pymoo_psl.solvers.sqp.descent import SQP
+
+# Steps from a start near the front and from any other, and the steps that a start is budgeted at.
+NEAR_STEPS, FAR_STEPS, USUAL_STEPS = 25, 50, 10
+# As shares of the objectives' ranges: the gain that is left, and the distance from the aim.
+TOLERANCE, SLACK = 1e-9, 1e-7
+# Away from the front: the random rows, the starts picked among them, and the most rounds.
+SAMPLE, STARTS, ROUNDS = 256, 32, 6
+# Another round follows one that gains this share of the objective's range.
+LEAST_GAIN = 1e-4
+# The generations that discrete variables evolve for in each round.
+GENERATIONS = 15
+# The most numbers in one batch of difference probes.
+MOST_PROBE_NUMBERS = 5e7
+
+
+class Optimizer(ABC):
+    """Works for one query, within its limits. Subclasses say where the values come from."""
+
+    domain: Domain
+    #: False where descent would undo what the set stands for.
+    descends = True
+
+    def __init__(self, record: Record, limits: Limits) -> None:
+        self.record, self.limits, self.rng = record, limits, np.random.default_rng(0)
+        xl, xu = limits.box(record.network.xl, record.network.xu)
+        self.space = replace(record.space.within(xl, xu), xl=xl, xu=xu)
+        self._seen: set[bytes] = set()
+
+    @abstractmethod
+    def serve(self, request: Request) -> Reply: ...
+
+    @abstractmethod
+    def price(self, request: Request) -> int: ...
+
+    @property
+    @abstractmethod
+    def left(self) -> float:
+        """The rows that may still be spent."""
+
+    def towards(self, X: Floats, targets: Floats) -> Points:
+        """From each row of `X`, the point of the front nearest to the scaled `targets`."""
+        corners = np.zeros(targets.shape, dtype=bool)
+        return self._descended(self.space.to_unit(X), HV1().aim(targets), corners, NEAR_STEPS)
+
+    def least(self, objective: int, X: Floats, widely: bool) -> Points:
+        """Feasible rows with ever less of one objective, the best first.
+
+        The search starts from the rows `X`. It covers the whole box if told to go `widely`, or if
+        those lead nowhere.
+        """
+        starts = self._allowed(self.space.to_unit(X))
+        pool = self._least_from(starts, objective, NEAR_STEPS, 0.3 if widely else 1)
+        if widely or not len(pool):
+            pool = self._least_anywhere(objective, pool, starts)
+        return self._ranked(pool[pool.feasible], objective)
+
+    def _least_anywhere(self, objective: int, pool: Points, starts: Floats) -> Points:
+        """The first round descends from the best and from random rows of a sample. Later ones
+        take up the best row again, with variations of it."""
+        Z = np.concatenate([starts, self._sample(SAMPLE)])
+        sample = self._evaluated(Z[: int(min(len(Z), self.left / 4))])
+        pool, level = self._ranked(pool.joined(sample), objective), np.inf
+        for count in range(ROUNDS if len(pool) else 0):
+            for _ in range(GENERATIONS * self.space.has_discrete):
+                children = offspring(pool.Z[:STARTS], STARTS, self.space, self.rng)
+                pool = self._ranked(pool[:SAMPLE].joined(self._evaluated(children, 0.1)), objective)
+            if count:
+                others = self.space.mutate(pool.Z[[0] * (STARTS // 2)], self.rng)
+                starts = np.concatenate([pool.Z[:1], self._allowed(others)])
+            else:
+                best, lucky = pool.Z[: STARTS // 2], sample.Z[::-1][: STARTS // 2]
+                starts = np.insert(best, np.arange(1, len(lucky) + 1), lucky, axis=0)
+            found = self._least_from(starts, objective, FAR_STEPS, 1 if count else 0.7)
+            pool = self._ranked(found.joined(pool), objective)
+            before, level = level, self.record.scale(pool.F[0])[objective]
+            if count and not (pool.feasible[0] and level < before - LEAST_GAIN):
+                break
+            level = level if pool.feasible[0] else np.inf
+        return pool
+
+    def _sample(self, k: int) -> Floats:
+        """Random rows within the limits, in a box no wider than the run's."""
+        space, k = self.space, min(k, self.domain.most_rows)
+        low = np.maximum(space.lower, np.minimum(space.upper - 1, 0))
+        high = np.minimum(space.upper, low + 1)
+        return self._allowed(space.snap(self.rng.uniform(low, high, (k, space.n_var))))
+
+    def _allowed(self, Z: Floats) -> Floats:
+        if not self.space.has_discrete:
+            return Z
+        return self.space.to_unit(self.limits.with_allowed(self.space.to_raw(Z), self.rng))
+
+    def _evaluated(self, Z: Floats, share: float = 1) -> Points:
+        """Those rows that are new, do not fail, and fit in a `share` of what is left."""
+        new = {z.tobytes(): z for z in self._allowed(Z)}
+        keys = [key for key in new if key not in self._seen]
+        if not (keys := keys[: int(min(len(keys), np.ceil(share * self.left)))]):
+            return Points.none(self.domain)
+        self._seen.update(keys)
+        reply = self.serve(request := Request(np.array([new[key] for key in keys])))
+        points = Points(reply.rows(request), reply.Y, self.domain.n_obj)
+        return points[~points.failed]
+
+    def _ranked(self, points: Points, objective: int) -> Points:
+        """Feasible rows by the objective, and then the others by their violation."""
+        if not len(points):
+            return points
+        sizes = np.median(np.abs(points.C), axis=0).clip(1e-300)
+        violation = np.minimum(np.maximum(points.C, 0), 1e6 * sizes) @ (1 / sizes)
+        return points[np.lexsort([points.F[:, objective], violation])]
+
+    def _least_from(self, Z: Floats, objective: int, steps: int, share: float) -> Points:
+        """Descend from as many of the first rows as a `share` of what is left affords."""
+        if self.space.discrete.all() or not self.descends:
+            return Points.none(self.domain)
+        price = USUAL_STEPS * max(self.price(Request(Z[:1], gradients=True)), 1)
+        Z = Z[: int(np.clip(share * self.left / price, 1, len(Z)))]
+        corners = np.tile(np.arange(self.domain.n_obj) == objective, (len(Z), 1))
+        return self._descended(Z, np.ones(corners.shape), corners, steps)
+
+    def _descended(self, Z: Floats, directions: Floats, corners: Mask, steps: int) -> Points:
+        """The feasible results only."""
+        domain, price = self.domain, self.price(Request(Z[:1], gradients=True))
+        most = min(MOST_PROBE_NUMBERS / (domain.n_var * (20 + price)), self.left / (price + 1))
+        if not (k := int(min(len(Z), most))) or not self.descends or self.space.discrete.all():
+            return Points.none(domain)
+        margins = domain.margins(np.zeros((k, len(domain.room))))
+        goals = Goals(HV1(), directions[:k], corners[:k], margins)
+        # Where the user asked for one objective alone, the others barely count.
+        scale = replace(self.record.scale, bulk=LEAST_BULK if corners.any() else 1.0)
+        solver = SQP(Job(Z[:k], goals, domain, scale, steps, np.full(k, TOLERANCE), SLACK))
+        while (request := solver.ask()) is not None:
+            if solver.started and self.price(request) + 2 * len(request.Z) > self.left:
+                solver.wind_up()
+                request = solver.ask()
+            if request is None or self.price(request) > self.left:
+                break
+            solver.tell(self.serve(request))
+        return solver.best[solver.best.evaluated]
