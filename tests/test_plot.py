@@ -28,7 +28,7 @@ def learned(n_obj, n_var):
 
 
 def test_two_objectives_are_points_coloured_by_the_first_weight():
-    sample = learned(2, 3).sample(30)
+    sample = learned(2, 3).table(30)
     (points,) = plot.front(learned(2, 3), n=30).do().ax.collections
     np.testing.assert_allclose(points.get_offsets(), sample.F)
     viridis = matplotlib.colormaps["viridis"]
@@ -40,12 +40,12 @@ def test_three_objectives_are_points_in_space():
     ax = picture.do().ax
     assert ax.name == "3d"
     assert ax.get_zlabel() == "_goal 2"
-    np.testing.assert_allclose(ax.collections[0].get_offsets(), learned(3, 4).sample(40).F[:, :2])
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), learned(3, 4).table(40).F[:, :2])
     assert len(ax.figure.legends[0].get_texts()) == 3
 
 
 def test_more_objectives_are_one_line_per_solution():
-    F = learned(4, 5).sample(20).F
+    F = learned(4, 5).table(20).F
     lines = plot.front(learned(4, 5), n=20).do().ax.lines
     heights = [line.get_ydata() for line in lines if len(line.get_ydata()) == 4]
     np.testing.assert_allclose(heights, (F - F.min(axis=0)) / np.ptp(F, axis=0), atol=1e-9)
@@ -58,14 +58,14 @@ def test_another_set_can_be_added_to_a_front():
 
 
 def test_few_variables_get_a_panel_each():
-    sample = learned(2, 3).sample(25)
+    sample = learned(2, 3).table(25)
     axes = plot.variables(learned(2, 3), n=25).do().ax
     for ax, x in zip(axes, sample.X.T, strict=True):
         np.testing.assert_allclose(ax.collections[0].get_offsets(), np.c_[sample.F[:, 0], x])
 
 
 def test_among_many_variables_the_one_that_moves_most_comes_first():
-    X = learned(2, 300).sample(25).X
+    X = learned(2, 300).table(25).X
     overview, movers = plot.variables(learned(2, 300), n=25).do().ax
     np.testing.assert_allclose(overview.images[0].get_array(), X.T)
     assert len(overview.get_yticklabels()) <= 25

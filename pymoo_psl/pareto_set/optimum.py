@@ -144,8 +144,8 @@ class Optimizer(ABC):
             return Points.none(domain)
         margins = domain.margins(np.zeros((k, len(domain.room))))
         goals = Goals(HV1(), directions[:k], corners[:k], margins)
-        # Where the user asked for one objective alone, the others barely count.
-        scale = replace(self.record.scale, bulk=LEAST_BULK if corners.any() else 1.0)
+        # The user said what is wanted, so other objectives barely tilt it.
+        scale = replace(self.record.scale, bulk=LEAST_BULK)
         solver = SQP(Job(Z[:k], goals, domain, scale, steps, np.full(k, TOLERANCE), SLACK))
         while (request := solver.ask()) is not None:
             if solver.started and self.price(request) + 2 * len(request.Z) > self.left:
