@@ -25,6 +25,10 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"pymoo-psl: error: {message} (see `{self.prog} --help`)\n")
 
 
+def _key(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="pymoo-psl", description="Learn and explore whole Pareto sets.")
     commands = parser.add_subparsers(required=True, metavar="run|compare|explore")
@@ -38,6 +42,14 @@ def _parser() -> argparse.ArgumentParser:
         "--plot", type=Path, help="also save a picture of the front, such as front.png"
     )
     run.add_argument("--scalarization", default="hv1", help="hv1, hv2, tche, stch, ls or epo")
+    run.add_argument(
+        "--journal", type=Path, help="a CSV file for every evaluation; a rerun goes on from it"
+    )
+    run.add_argument("--evaluated", type=Path, help="a CSV file of rows that are known already")
+    run.add_argument("--batch-size", type=int, help="the most rows to evaluate at once")
+    run.add_argument(
+        "--maximize", nargs="+", type=_key, metavar="OBJECTIVE", help="by name or number"
+    )
     run.add_argument("--seed", type=int, default=1)
     run.add_argument("--verbose", action="store_true", help="print a row per generation")
     budget = run.add_mutually_exclusive_group()
@@ -174,9 +186,17 @@ def _run(options: argparse.Namespace) -> int:
     from pymoo_psl.algorithm.interrupts import uninterrupted
 
     _check_outputs(options.out, options.plot)
+    if options.journal and options.journal.resolve() == options.out.resolve():
+        raise ValueError(f"--out would overwrite the journal {options.journal}. Name an .npz file.")
     budgets = {"n_eval": options.n_eval, "time": options.time}
     termination = next(((kind, n) for kind, n in budgets.items() if n is not None), None)
-    algorithm = PSLAlgorithm(options.scalarization).setup(
+    algorithm = PSLAlgorithm(
+        options.scalarization,
+        batch_size=options.batch_size,
+        maximize=options.maximize,
+        evaluated=options.evaluated,
+        journal=options.journal,
+    ).setup(
         _problem(options.problem),
         termination=termination,
         seed=options.seed,

@@ -17,10 +17,10 @@ def csv_text(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
     Numbers read back exactly, and `None` is an empty cell. Text that a spreadsheet would take for
     a formula, such as ``=1+1``, gets a leading apostrophe.
     """
-    names = [_cell(name) for name in header]
+    names = [guarded(name) for name in header]
     lines = [_line(names)]
     for index, row in enumerate(rows):
-        cells = [_cell(value) for value in row]
+        cells = [guarded(value) for value in row]
         if len(cells) != len(names):
             raise ValueError(
                 f"Row {index} has {len(cells)} cells, but the header has {len(names)}. "
@@ -30,9 +30,10 @@ def csv_text(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
     return "".join(lines)
 
 
-def write_csv(path: str | os.PathLike[str], text: str) -> None:
-    """Write UTF-8. Excel reads text beyond ASCII as that only after a byte order mark."""
-    Path(path).write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
+def write_csv(path: str | os.PathLike[str], text: str, to_come: str = "") -> None:
+    """Write UTF-8. Excel reads text beyond ASCII, now or `to_come`, only after a BOM."""
+    encoding = "utf-8" if text.isascii() and to_come.isascii() else "utf-8-sig"
+    Path(path).write_text(text, encoding=encoding, newline="")
 
 
 def _line(cells: list[str]) -> str:
@@ -42,7 +43,8 @@ def _line(cells: list[str]) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-def _cell(value: object) -> str:
+def guarded(value: object) -> str:
+    """A cell's text."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None:
@@ -52,3 +54,8 @@ def _cell(value: object) -> str:
         return text
     runs = text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS)
     return f"'{text}" if runs else text
+
+
+def unguarded(cell: str) -> str:
+    """The text that `guarded` was given."""
+    return cell[1:] if cell.startswith("'") and guarded(cell[1:]) == cell else cell

@@ -10,9 +10,11 @@ from pymoo.core.problem import Problem
 
 from pymoo_psl.algorithm.caller import Caller
 from pymoo_psl.algorithm.interrupts import uninterrupted
+from pymoo_psl.algorithm.known import Trust, known_rows
 from pymoo_psl.algorithm.neural_runs import prepared
+from pymoo_psl.algorithm.records import Records
 from pymoo_psl.algorithm.settings import Settings
-from pymoo_psl.arrays import Array, Floats, Indices, Mask
+from pymoo_psl.arrays import Array, Floats, Indices
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Request
 from pymoo_psl.core.space import Space
@@ -20,7 +22,6 @@ from pymoo_psl.core.task import Task
 from pymoo_psl.evaluation.answers import Answer
 from pymoo_psl.evaluation.batch import Batch
 from pymoo_psl.evaluation.evaluator import Evaluator
-from pymoo_psl.evaluation.memory import Memory
 from pymoo_psl.evaluation.routes import is_torch
 from pymoo_psl.evaluation.rows import Rows
 from pymoo_psl.neural.settings import NeuralSettings
@@ -66,9 +67,12 @@ class Driver:
             zooms=recipe is None,
         )
         self.training: Training = DefaultTraining(self.task, rng)
-        self.caller, self.memory = Caller(self.evaluator.simulator), Memory()
-        #: Whether a row that is asked for again is answered from memory.
-        self.recalls = self.evaluator.space.has_discrete or settings.repair is not None
+        simulator, given = self.evaluator.simulator, settings.evaluated
+        self.known = None if given is None else known_rows(given, simulator)
+        costly = (settings.repair, settings.evaluated, settings.journal)
+        recalls = self.evaluator.space.has_discrete or any(x is not None for x in costly)
+        self.records, self.caller = Records(self.evaluator, None, recalls), Caller(simulator)
+        self.memory = self.records.memory
         self.started, self.activity = False, ""
         self.request: Request | None = None
         self.answer: Answer | None = None
@@ -80,10 +84,11 @@ class Driver:
         self.last: tuple[Space, Array, Floats] | None = None
 
     def start(self) -> None:
-        """Choose the kind of training, which may take two evaluations."""
+        """Choose the kind of training. That and claiming a journal may take evaluations."""
         if (noisy := self.evaluator.is_noisy()) or self.recipe is not None:
             from pymoo_psl.neural.stochastic import StochasticTraining
 
+            self.settings.check_for_networks(self.columns)
             self.training = StochasticTraining(
                 self.task,
                 self.rng,
@@ -92,7 +97,26 @@ class Driver:
                 self.problem.device if is_torch(self.problem) else "cpu",
                 self.problem.family if is_torch(self.problem) else None,
             )
+        elif self.records.journal is not None:
+            self.records.journal.claim()
         self.started = True
+        if not (noisy or self.recipe):
+            self.answer = Trust.of(self.settings.sampling, self.evaluator.simulator)
+            if self.answer is None:
+                self._add_given()
+
+    def _add_given(self, trust: Trust | None = None) -> None:
+        """Before training asks for anything: the rows that the user has brought."""
+        if trust is not None and trust.earned:
+            self.task = replace(self.task, starts=self.task.starts[~trust.has_values])
+            self.training = type(self.training)(self.task, self.rng)
+            self.records.recalls = True
+            self.add_known(trust.rows, foreign=True)
+        elif trust is not None:
+            self.add_known(trust.fresh)
+        if self.known is not None:
+            self.add_known(self.known, foreign=True)
+        self.known = None
 
     @property
     def n_spent(self) -> int:
@@ -109,6 +133,9 @@ class Driver:
             self.abandon()
         if self.batch is None and self.answer is not None:
             self._next_batch()
+        if self.records.replaying and (self.training.finished or self._outgrown(budget)):
+            self._hand_over_journal()
+            budget = replace(budget, rows=0)
         if self.n_spare and budget.rows < inf:  # as many again may go to idle workers
             budget = replace(budget, rows=ceil(budget.rows * (1 - self.n_spare / self.n_spent)))
         for idle in range(2 * MOST_IDLE_REQUESTS):
@@ -118,7 +145,7 @@ class Driver:
             self.request = self.training.ask(left, self.evaluator.conditions)
             self.evaluator.space = self.training.space
             if self.request is not None:
-                whole = self.task.batch_size is None and not self.recalls
+                whole = self.task.batch_size is None and not self.records.recalls
                 self.answer = self.evaluator.answer(self.request, on_tensors=whole)
                 self._next_batch()
 
@@ -126,21 +153,19 @@ class Driver:
         """The answer's next batch with rows to evaluate, or else its reply to training."""
         assert self.answer is not None
         while (batch := self.answer.ask(self.evaluator)) is not None:
-            if not self._prepared(batch).complete:
+            if not self.records.prepared(batch).complete:
                 self.batch, self.overtaken = batch, False
                 return
             self.answer.tell(self.evaluator, batch)
+        answer, self.answer = self.answer, None
+        if isinstance(answer, Trust):
+            self._add_given(answer)
+            return
         assert self.request is not None
-        reply, self.answer = self.answer.reply, None
+        reply = answer.reply
         if len(reply.Y) and self.task.batch_size is None:
             self.last = self.evaluator.space, reply.rows(self.request), reply.Y
         self.training.tell(reply)
-
-    def _prepared(self, batch: Batch) -> Batch:
-        batch.X = self.evaluator.simulator.repaired(batch.asked)
-        if self.recalls and not (batch.repeat or self.evaluator.resamples):
-            self.memory.recall(batch)
-        return batch
 
     def _close_batch(self) -> None:
         """Go on without the rows that have not come back."""
@@ -152,18 +177,50 @@ class Driver:
 
     def abandon(self) -> None:
         """Drop the request. Training takes in the rows that have been evaluated for it."""
-        batch, self.batch, self.answer = self.batch, None, None
-        if batch is not None and (filled := batch.filled()) is not None:
-            self.add_known(*filled)
+        batch, answer, self.batch, self.answer = self.batch, self.answer, None, None
+        if isinstance(answer, Trust):
+            self._add_given()
+        if batch is not None and (rows := batch.new_rows()) is not None:
+            self.add_known(rows)
 
-    def add_known(self, rows: Rows, new: Mask | None = None) -> None:
-        """Rows that no request is waiting for."""
-        rows, space = rows if new is None else rows[new], self.evaluator.space
+    def add_known(self, rows: Rows, *aliases: Floats, foreign: bool = False) -> None:
+        """Rows that no request is waiting for. `foreign` ones are not this run's evaluations."""
         if len(rows):
-            inside = self.evaluator.simulator.allows(rows.X).all(1, keepdims=True)
-            X = np.where(inside, np.clip(rows.X, space.xl, space.xu), rows.X)
-            self.memory.add(rows, np.where(inside, space.to_raw(space.to_unit(X)), X))
-            self.training.add_known(X, self.evaluator.take_in(rows)[0])
+            Y, _ = self.evaluator.take_in(rows, np.full(len(rows), not foreign))
+            self.training.add_known(self.records.keep(rows, *aliases, foreign=foreign), Y)
+
+    # The journal
+
+    def replay(self) -> bool:
+        """Take a generation from the journal, and tell whether it had all of it.
+
+        If the journal has other rows than those asked for, this run differs from the one that
+        wrote it. Training then takes them all in at once, and the request is dropped.
+        """
+        self.activity, room = self.training.activity, self.task.batch_size or inf
+        replayed = False
+        while (batch := self.batch) is not None and room and not self.waiting:
+            indices = batch.open[: int(min(room, len(batch.open)))]
+            if not (self.records.replaying and self.records.replay(batch, indices)):
+                if self.records.replaying:
+                    self.records.replay(batch, batch.open)
+                if self.records.replaying:
+                    self._hand_over_journal()
+                return False
+            self._note_last(batch.newest)
+            room, replayed = room - len(indices), True
+            if batch.complete:
+                self._close_batch()
+        return replayed
+
+    def _outgrown(self, budget: Budget) -> bool:
+        """Whether the journal has more rows than the budget would ever ask for."""
+        assert self.records.journal is not None
+        return not budget.timed and len(self.records.journal.waiting) > budget.rows
+
+    def _hand_over_journal(self) -> None:
+        self.abandon()
+        self.add_known(*self.records.rest_of_journal())
 
     # A generation
 
@@ -172,29 +229,23 @@ class Driver:
         self.activity, room = self.training.activity, self.task.batch_size or inf
         while (batch := self.batch) is not None and room:
             indices = batch.open[: int(min(room, len(batch.open)))]
-            rows = self.evaluator.run(batch, indices) if len(indices) else None
+            rows = self.records.run(batch, indices) if len(indices) else None
             with uninterrupted():
                 batch.send(indices)
                 room -= len(indices)
                 if rows is not None:
-                    self._fill(batch, indices, rows)
+                    self._fill(batch, indices, self.records.written(rows, batch, indices))
                 if not len(batch.open):
                     self._close_batch()
 
     def _fill(self, batch: Batch, indices: Indices, rows: Rows) -> None:
-        batch.fill(indices, rows)
-        if rows.pullback is not None:
-            return
-        space, moved = self.evaluator.space, False
-        if rows.X is not batch.X:
-            moved = bool((batch.X[indices] != rows.X).any())
-        if moved or batch.X is not batch.asked:
-            self.memory.add(rows, space.to_raw(space.to_unit(rows.X)), batch.X[indices])
-        elif self.recalls:
-            self.memory.add(rows)
-        elif rows.extras:
-            self.memory.add(rows[indices < batch.n_solutions])
-        if self.task.batch_size is not None or self.caller.held:
+        self.records.fill(batch, indices, rows)
+        self._note_last(rows)
+
+    def _note_last(self, rows: Rows) -> None:
+        """For a generation that may be only a part of its request."""
+        if self.task.batch_size is not None or self.caller.held or self.request is None:
+            space = self.evaluator.space
             self.last = space, space.to_unit(rows.X), self.evaluator.judged(rows.values)[0]
 
     # Ask and tell
@@ -226,8 +277,8 @@ class Driver:
         """A descent would lose its step with the late rows, so idle workers get variations of the
         best solutions, until one of those is back sooner."""
         assert self.batch is not None
-        assert self.request is not None
-        request = self.request
+        if (request := self.request) is None:
+            return None
         needs_all = request.gradients or request.calibrate or self.training.activity == "link"
         late = self.batch.n_needed - self.batch.n_filled
         k = int(min(self.task.batch_size or late, budget.rows))
@@ -238,7 +289,7 @@ class Driver:
             Z = space.mutate(best.Z[rng.integers(len(best), size=k)], rng)
         else:
             Z = space.sample(k, rng)
-        batch = self._prepared(Batch(space.to_raw(Z), spare_for=self.batch))
+        batch = self.records.prepared(Batch(space.to_raw(Z), spare_for=self.batch))
         self.n_spare += len(batch.open)
         return batch if len(batch.open) else None
 
@@ -246,11 +297,12 @@ class Driver:
         tickets, told = self.caller.match(infills, self.evaluator.space)
         self.evaluator.n_eval += len(told)
         for batch, indices, rows in self.caller.take_back(tickets, told):
+            rows = self.records.written(rows, batch, indices)
             if batch is self.batch:
                 self._fill(batch, indices, rows)
             else:
                 self.overtaken |= batch.spare_for is self.batch
-                self.add_known(rows)
+                self.add_known(rows, batch.X[indices])
         if self.batch is not None and self.batch.complete:
             self._close_batch()
 

@@ -1,18 +1,21 @@
 """pymoo's hooks."""
 
 import copy
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from pymoo.constraints.adaptive import AdaptiveConstraintHandling
 from pymoo.core.algorithm import Algorithm
 from pymoo.core.evaluator import Evaluator
 from pymoo.core.population import Population
 from pymoo.core.problem import Problem
+from pymoo.core.repair import Repair
 from pymoo.core.result import Result
 from pymoo.core.termination import NoTermination
 
@@ -24,6 +27,7 @@ from pymoo_psl.algorithm.neural_runs import trained_network
 from pymoo_psl.algorithm.settings import SETTING_NAMES, Settings, check_keywords
 from pymoo_psl.algorithm.termination import Limits, UntilConverged, without_tolerances
 from pymoo_psl.core.budget import Budget
+from pymoo_psl.evaluation.tables.journal import Journal, seed_for
 from pymoo_psl.neural.settings import NeuralSettings, OptimizerFactory
 from pymoo_psl.pareto_set import ParetoSet
 from pymoo_psl.scalarizations import Loss
@@ -48,15 +52,24 @@ class PSLAlgorithm(Algorithm):
         worst: The worst acceptable value of each objective, as a list or a dict. Only the part
             of the front within them is learned.
         device: Where a `TorchProblem` runs, such as "cuda".
-        objective_names, variable_names: By default, the problem's attributes of these names.
+        objective_names, variable_names, constraint_names: By default, the problem's attributes of
+            these names. Constraints are G and then H.
+        maximize: The names or numbers of the objectives to maximise; by default the problem's
+            attribute of this name.
+        repair: A pymoo Repair, applied to every row that is evaluated or returned.
         batch_size: The most rows in a generation, difference probes included.
         costly: Whether to spend computer time on models, to save evaluations. By default the
             budget decides.
+        evaluated: Rows whose values are known, outside the budget: a CSV file's path, a DataFrame,
+            a Population or Solutions.
+        journal: A CSV file that gets every evaluation as it finishes. A rerun goes on from it.
         **kwargs: pymoo's own, such as `callback` or `seed`.
     """
 
     archive: Any
     termination: Any
+    seed: Any
+    random_state: Any
     start_time: float
 
     def __init__(
@@ -73,12 +86,18 @@ class PSLAlgorithm(Algorithm):
         variable_names: Sequence[str] | None = None,
         batch_size: int | None = None,
         costly: bool | None = None,
+        maximize: Any = None,
+        constraint_names: Sequence[str] | None = None,
+        repair: Repair | None = None,
+        evaluated: Any = None,
+        journal: str | os.PathLike[str] | None = None,
         **kwargs: Any,
     ) -> None:
         check_keywords(kwargs, (*SETTING_NAMES, *PYMOO_KEYWORDS))
         self.settings = Settings(
             scalarization, sampling, gradients, ideal, nadir, worst, device,
-            objective_names, variable_names, batch_size, costly,
+            objective_names, variable_names, batch_size, costly, maximize, constraint_names,
+            repair, evaluated, journal,
         )  # fmt: skip
         self.recipe: NeuralSettings | None = None
         self.progress = kwargs.pop("progress", False)
@@ -139,10 +158,17 @@ class PSLAlgorithm(Algorithm):
             raise
 
     def _setup(self, problem: Problem, **kwargs: Any) -> None:
+        if (journal := self.settings.journal) is not None and self.seed is None:
+            self.seed = seed_for(journal)
+            self.random_state = np.random.default_rng(self.seed)
         self.driver = Driver(problem, self.settings, self.recipe, self.random_state)
         if problem.requires_kwargs:
             self.driver.evaluator.keywords = {"algorithm": self}
         Limits.of(self.termination).check(problem.n_obj, problem.n_var)
+        if journal is not None:  # last, so that a refused run leaves no file
+            self.driver.records.journal = Journal(
+                journal, self.driver.evaluator.simulator, self.seed
+            )
         self.is_initialized, self._views = False, {}
         #: The generations that `ask` has begun and `tell` has not ended.
         self._open_generations = 0
@@ -167,6 +193,8 @@ class PSLAlgorithm(Algorithm):
 
     def has_next(self) -> bool:
         """False also once the caller of `ask` has been given all that the budget allows."""
+        if self.problem is not None and not self.driver.evaluator.simulator.can_run:
+            self._replay()
         if not super().has_next():
             return False
         return not (self.driver.caller.held and self.driver.waiting and self._spent)
@@ -175,22 +203,48 @@ class PSLAlgorithm(Algorithm):
         """One generation, without the Population that would cost more than the step itself."""
         if type(self.evaluator) is not Evaluator or self.evaluator.callback is not None:
             return super().next()
+        if not self._replayed():
+            self._plan()
+            with self._working():
+                self.driver.evaluate()
+            self._end_generation()
+        return None
+
+    def _replayed(self) -> bool:
+        """Whether the journal had the next generation."""
         if not self.is_initialized:
             self._initialize()
+        if not self.driver.records.replaying:
+            return False
         self._plan()
-        with self._working():
-            self.driver.evaluate()
-            with uninterrupted():  # plan now, so that the last batch is known to be the last
-                self.driver.plan(self._budget(under_way=1))
+        with self._working(), uninterrupted():
+            replayed = self.driver.replay()
+        if replayed:
+            self._end_generation()
+        return replayed
+
+    def _replay(self) -> None:
+        """Go through the journal before a caller is asked for anything."""
+        if self.driver.records.replaying:
+            self.driver.leave_to_caller()
+            while not self.termination.has_terminated() and self._replayed():
+                pass
+            self._plan()
+            if self.driver.training.finished and not self.termination.has_terminated():
+                self._end_generation()
+
+    def _end_generation(self) -> None:
+        with self._working(), uninterrupted():  # plan now, so that the last batch is known as such
+            self.driver.plan(self._budget(under_way=1))
         self._post_advance()
         if self.archive is not None:
             self.archive = self.archive.add(self.off)
         if self.termination.has_terminated():
             self.finalize()
-        return None
 
     def _infill(self) -> Population:
         self.driver.leave_to_caller()
+        self._replay()
         self._plan()
         with self._working(), uninterrupted():
             infills = self.driver.ask(self._budget())

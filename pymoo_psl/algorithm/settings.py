@@ -1,6 +1,7 @@
 """The user's settings, checked against the problem."""
 
 import difflib
+import os
 from collections.abc import Collection, Iterable, Sequence, Sized
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
@@ -53,6 +54,8 @@ class Settings:
     maximize: Any = None
     constraint_names: Sequence[str] | None = None
     repair: Repair | None = None
+    evaluated: Any = None
+    journal: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         as_scalarization(self.scalarization)
@@ -67,6 +70,8 @@ class Settings:
                 f"`repair` is {self.repair!r}. Pass an instance of pymoo's Repair, whose "
                 "`_do(problem, X, **kwargs)` returns the repaired rows."
             )
+        if self.journal is not None and not isinstance(self.journal, str | os.PathLike):
+            raise ValueError(f"`journal` is {self.journal!r}. Pass the path of a CSV file.")
         size = self.batch_size
         if size is not None and (
             isinstance(size, bool) or not isinstance(size, Integral) or size < 1
@@ -80,6 +85,17 @@ class Settings:
             raise ValueError(
                 f"Unknown gradient route {self.gradients!r}. "
                 f"Pass one of {', '.join(map(repr, routes.CHOICES))}."
+            )
+
+    def check_for_networks(self, columns: Columns) -> None:
+        """A network learns from fresh gradients by real variables, and from nothing else."""
+        given = [
+            f"`{k}`" for k in ("evaluated", "journal", "repair") if getattr(self, k) is not None
+        ]
+        if given := given + ["discrete variables"] * bool(columns.discrete.any()):
+            raise ValueError(
+                f"A neural network, as `neural`, `paper` and noisy torch problems train it, cannot "
+                f"use {given[0]}. Leave that out, or use PSLAlgorithm() on a plain pymoo problem."
             )
 
     def columns(self, problem: Problem) -> Columns:

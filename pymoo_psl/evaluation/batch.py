@@ -57,13 +57,14 @@ class Batch:
             self._parts.append((indices, rows))
             self.n_filled += len(indices)
 
-    def filled(self) -> tuple[Rows, Mask | None] | None:
-        """The rows that have values, in no order, and which of them are new."""
-        if not self._parts:
-            return None
-        indices = np.concatenate([indices for indices, _ in self._parts])
-        new = None if self.recalled is None else ~np.isin(indices, self.recalled)
-        return joined([rows for _, rows in self._parts]), new
+    @property
+    def newest(self) -> Rows:
+        return self._parts[-1][1]
+
+    def new_rows(self) -> Rows | None:
+        """Those that have values and were not known before, in no order."""
+        parts = [rows for indices, rows in self._parts if indices is not self.recalled]
+        return joined(parts) if parts else None
 
     def gathered(self, n_values: int) -> tuple[Rows, Mask | None, Mask | None]:
         """All rows in order, which of them are pending, and which are new. None means the usual."""
@@ -73,8 +74,8 @@ class Batch:
             if (indices[1:] > indices[:-1]).all():
                 return rows, None, None
         place = np.full(k, -1)
-        for start, (indices, _) in zip(self._starts(), self._parts, strict=False):
-            place[indices] = start + np.arange(len(indices))
+        if self._parts:
+            place[np.concatenate([indices for indices, _ in self._parts])] = range(self.n_filled)
         new = place >= 0
         if self.recalled is not None:
             new[self.recalled] = False
@@ -83,6 +84,3 @@ class Batch:
         place[pending] = self.n_filled + np.arange(pending.sum())
         rows = joined([*(rows for _, rows in self._parts), Rows.blank(self.X[pending], n_values)])
         return rows[place], pending if pending.any() else None, new
-
-    def _starts(self) -> Indices:
-        return np.cumsum([0, *(len(indices) for indices, _ in self._parts)])

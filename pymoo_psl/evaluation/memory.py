@@ -10,6 +10,7 @@ from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.core.space import Space
 from pymoo_psl.evaluation.batch import Batch
 from pymoo_psl.evaluation.rows import Rows, joined
+from pymoo_psl.evaluation.tables.layout import plain
 
 # In box widths: what the way to unit variables and back may change, but less than any probe.
 SAME_ROW = 1e-10
@@ -27,12 +28,19 @@ class Memory:
         self.chunks: list[Rows] = []
         self.starts = [0]
         self.places: dict[bytes, int] = {}
+        self.foreign: set[int] = set()
+        self.extra_names: dict[str, None] = {}
 
     def __len__(self) -> int:
         return self.starts[-1]
 
-    def add(self, rows: Rows, *aliases: Floats) -> None:
-        """Each alias holds other variables by which the rows are to be found."""
+    def add(self, rows: Rows, *aliases: Floats, foreign: bool = False) -> None:
+        """Each alias holds other variables by which the rows are to be found. Among the further
+        columns of `foreign` rows, only those count that the problem gives as extra outputs too."""
+        if foreign:
+            self.foreign.add(len(self.chunks))
+        else:
+            self.extra_names.update(dict.fromkeys(rows.extras))
         places = range(len(self), len(self) + len(rows))
         for X in (*aliases, rows.X):
             self.places.update(zip(keys_of(X), places, strict=True))
@@ -56,7 +64,7 @@ class Memory:
         if not len(self) or not len(X):
             return X, {}
         places = np.array([self.places.get(key, -1) for key in keys_of(X)])
-        if (missed := places < 0).any() and any(chunk.extras for chunk in self.chunks):
+        if (missed := places < 0).any() and (self.extra_names or self.foreign):
             known = space.to_unit(np.concatenate([chunk.X for chunk in self.chunks]), clip=False)
             tree = KDTree(known, balanced_tree=False)
             _, nearest = tree.query(
@@ -69,8 +77,16 @@ class Memory:
         rows = rows[np.argsort(np.argsort(~found, kind="stable"))]
         return np.clip(rows.X, space.xl, space.xu), rows.extras
 
+    def _chunk(self, i: int) -> Rows:
+        rows = self.chunks[i]
+        if i not in self.foreign:
+            return rows
+        given = {plain(name): column for name, column in rows.extras.items()}
+        extras = {name: rows.extras.get(name, given.get(plain(name))) for name in self.extra_names}
+        return Rows(rows.X, rows.values, {n: c for n, c in extras.items() if c is not None})
+
     def _at(self, places: Indices) -> Rows:
         order = np.argsort(places)
         chunks = groupby(places[order].tolist(), lambda place: bisect_right(self.starts, place) - 1)
-        parts = [self.chunks[i][np.array(list(inside)) - self.starts[i]] for i, inside in chunks]
+        parts = [self._chunk(i)[np.array(list(inside)) - self.starts[i]] for i, inside in chunks]
         return joined(parts)[np.argsort(order)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pymoo_psl.arrays import Array, Floats, Indices, Mask
+from pymoo_psl.arrays import Array, Floats
 from pymoo_psl.core.exchange import Pullback
 
 # Keys of `out`, or of an individual, that are no extra output.
@@ -35,7 +35,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.X)
 
-    def __getitem__(self, rows: Indices | Mask | slice) -> "Rows":
+    def __getitem__(self, rows: Any) -> "Rows":
         extras = {name: column[rows] for name, column in self.extras.items()}
         jacobian = None if self.jacobian is None else self.jacobian[rows]
         return Rows(self.X[rows], self.values[rows], extras, jacobian)
@@ -87,3 +87,9 @@ def extras_of(out: Mapping[Any, Any], k: int) -> dict[str, np.ndarray]:
         if isinstance(name, str) and name not in PYMOO_KEYS and not name.startswith("__")
         if (isinstance(cells, list) or np.ndim(cells)) and len(cells) == k
     }
+
+
+def same_values(new: Floats, old: Floats, usual: Floats) -> bool:
+    """But for the digits that a spreadsheet drops, in outputs of the size of the `usual` ones."""
+    size = np.median(np.abs(usual[np.isfinite(usual).all(1)]), axis=0)
+    return bool((np.abs(new - old) <= 1e-6 * (np.abs(old) + size)).all())

@@ -1,0 +1,84 @@
+"""Rows that the user has evaluated before the run: `evaluated=`, and values in `sampling=`."""
+
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pymoo.core.population import Population
+
+from pymoo_psl.evaluation.answers import Answer
+from pymoo_psl.evaluation.batch import Batch
+from pymoo_psl.evaluation.evaluator import Evaluator
+from pymoo_psl.evaluation.populations import rows_of
+from pymoo_psl.evaluation.rows import Rows, same_values
+from pymoo_psl.evaluation.simulator import Simulator
+from pymoo_psl.evaluation.tables.layout import opened
+from pymoo_psl.evaluation.tables.reading import TableReader
+from pymoo_psl.pareto_set import Solutions
+
+MOST_ROWS, MOST_BYTES = 1_000_000, 500_000_000
+
+
+def known_rows(evaluated: Any, simulator: Simulator) -> Rows:
+    if isinstance(evaluated, str | os.PathLike):
+        path = Path(evaluated).expanduser()
+        if not path.is_file():
+            raise ValueError(f"`evaluated` names {path}, but there is no such file.")
+        _check_size(path.stat().st_size, MOST_BYTES, "bytes")
+        with opened(path) as file:
+            rows = TableReader(file, simulator.columns, str(path)).rows()
+        _check_size(len(rows), MOST_ROWS, "rows")
+        return rows
+    if not (isinstance(evaluated, Population) or hasattr(evaluated, "to_csv")):
+        raise ValueError(
+            f"`evaluated` is a {type(evaluated).__name__}. Pass the path of a CSV file, a "
+            "DataFrame, a Population or Solutions. Rows without values go in `sampling`."
+        )
+    _check_size(len(evaluated), MOST_ROWS, "rows")
+    if isinstance(evaluated, Population):
+        if not all(np.size(one.F) for one in evaluated):
+            raise ValueError("`evaluated` has rows without F. Pass those as `sampling`.")
+        return rows_of(list(evaluated), simulator, "evaluated")
+    source = "`evaluated`" if isinstance(evaluated, Solutions) else "The DataFrame"
+    return TableReader(io.StringIO(evaluated.to_csv(), ""), simulator.columns, source).rows()
+
+
+def _check_size(count: int, most: int, unit: str) -> None:
+    if count > most:
+        raise ValueError(
+            f"`evaluated` has {count:,} {unit}, past the limit of {most:,}. Pass the best rows."
+        )
+
+
+class Trust(Answer):
+    """Evaluates two rows of a population again. Its values may be another problem's."""
+
+    def __init__(self, rows: Rows, checked: Rows, has_values: np.ndarray) -> None:
+        self.rows, self.checked, self.has_values = rows, checked, has_values
+        self.earned: bool | None = None
+
+    @classmethod
+    def of(cls, sampling: Any, simulator: Simulator) -> "Trust | None":
+        """None unless `sampling` has so many rows with values that a check saves evaluations."""
+        if not isinstance(sampling, Population):
+            return None
+        has_values = np.array([np.size(one.F) > 0 for one in sampling], dtype=bool)
+        try:
+            rows = rows_of(list(sampling[has_values]), simulator, "sampling")
+        except ValueError:  # other outputs, so only its variables are of use
+            return None
+        usable = rows[np.isfinite(rows.values).all(1) & simulator.allows(rows.X).all(1)]
+        if len(usable) <= 2:
+            return None
+        order = np.argsort(usable.values[:, 0])  # an end may be the same in many problems
+        return cls(rows, usable[order[[len(order) // 3, 2 * len(order) // 3]]], has_values)
+
+    def ask(self, evaluator: Evaluator) -> Batch | None:
+        return Batch(self.checked.X) if self.earned is None else None
+
+    def tell(self, evaluator: Evaluator, batch: Batch) -> None:
+        self.fresh, pending, _ = batch.gathered(evaluator.n_values)
+        self.earned = same_values(self.fresh.values, self.checked.values, self.rows.values)
+        self.fresh = self.fresh if pending is None else self.fresh[~pending]

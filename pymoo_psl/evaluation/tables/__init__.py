@@ -1,0 +1,1 @@
+"""Tables of evaluated rows: reading them as people save them, and the journal."""

@@ -1,0 +1,195 @@
+"""From a table's text to rows."""
+
+import csv
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from statistics import median
+from typing import TextIO
+
+import numpy as np
+
+from pymoo_psl.arrays import Floats
+from pymoo_psl.csv_text import unguarded
+from pymoo_psl.evaluation.rows import Rows, as_column, joined
+from pymoo_psl.evaluation.tables.layout import Layout, plain
+from pymoo_psl.evaluation.tables.numbers import Notation
+from pymoo_psl.model.columns import Columns, label, listed
+
+# Text is turned into numbers this many cells at a time, which bounds the memory.
+CHUNK_CELLS = 500_000
+# A last number that has this many characters fewer than is usual in its column was cut short.
+CUT_CHARACTERS = 4
+SUMMARIES = {"total", "totals", "sum", "mean", "average", "subtotal", "grandtotal"}
+
+# A row's line in the file, and its cells.
+Record = tuple[int, list[str]]
+
+
+def names_of(columns: Columns) -> list[str]:
+    return [*columns.objectives, *columns.variables, *columns.constraints]
+
+
+class TableReader:
+    """Every column that is not the problem's own comes back as an extra output.
+
+    A last line without a line break may have been cut short. In a `journal` it always counts as
+    that, and elsewhere if it lacks cells or digits.
+    """
+
+    def __init__(self, file: TextIO, columns: Columns, source: str, journal: bool = False) -> None:
+        self.file, self.columns, self.source, self.journal = file, columns, source, journal
+        self.layout, self.notation = Layout.of(file, names_of(columns), source), Notation()
+        self.ended = True
+        self.unknown_options: list[str] = []
+
+    def rows(self) -> Rows:
+        records, size = self._records(), max(1, CHUNK_CELLS // len(self.layout.header))
+        parts = [self._converted(list(islice(records, size)))]
+        while chunk := list(islice(records, size)):
+            parts.append(self._converted(chunk))
+        rows = joined(parts)
+        if self.unknown_options:
+            message = (
+                f"{self.source} has {len(self.unknown_options):,} cells with an option that the "
+                f"problem lacks, such as {self.unknown_options[0]}."
+            )
+            if not len(rows):
+                raise ValueError(f"{message} No row is left. Use the problem's spelling.")
+            warnings.warn(f"{message} Their rows are left out.", stacklevel=2)
+        return rows
+
+    # Lines
+
+    def _lines(self) -> Iterator[str]:
+        for line in self.file:
+            self.ended = line.endswith(("\n", "\r"))
+            yield line.replace("\0", "")
+
+    def _records(self) -> Iterator[Record]:
+        """The lines with a row, each with a cell per column."""
+        layout, width = self.layout, len(self.layout.header)
+        reader = csv.reader(self._lines(), delimiter=layout.delimiter, skipinitialspace=True)
+        last_needed, lengths = max(layout.places.values()), list[int]()
+        short: Record | None = None
+        try:
+            for cells in reader:
+                line = layout.n_titles + 1 + reader.line_num
+                if not self.ended and (self.journal or self._is_cut(line, cells, lengths)):
+                    break
+                if not self._is_row(cells):
+                    continue
+                if any(cell.strip() for cell in cells[width:]):
+                    raise ValueError(
+                        f"{self.source}, line {line}, has {len(cells)} cells, but the header has "
+                        f"{width}. If numbers have decimal commas, separate cells by semicolons."
+                    )
+                if short is not None:  # not the last, so it only leaves out its empty cells
+                    yield short
+                record, short = (line, cells + [""] * (width - len(cells))), None
+                if len(cells) <= last_needed:
+                    short = record
+                else:
+                    lengths += [len(cells[last_needed])] * (len(lengths) < 1000)
+                    yield record
+        except csv.Error as error:
+            line = layout.n_titles + 1 + reader.line_num
+            raise ValueError(f"{self.source}, line {line}, is not CSV: {error}.") from None
+
+    def _is_row(self, cells: list[str]) -> bool:
+        """Not an empty line, a note, a line of totals, or the header again."""
+        places, header = self.layout.places, self.layout.header
+        filled = [i for i in places.values() if i < len(cells) and cells[i].strip()]
+        if len(filled) < 2 or cells[filled[0]].strip() == header[filled[0]].strip():
+            return False
+        first = cells[0].strip()
+        if not first or first[-1].isdigit() and not first.startswith("#"):  # noqa: RUF021
+            return True
+        is_note = first.startswith("# ") or plain(first).rstrip(":") in SUMMARIES
+        options = (label(o) for options in self.columns.options.values() for o in options)
+        return not is_note or first in options
+
+    def _is_cut(self, line: int, cells: list[str], lengths: list[int]) -> bool:
+        if len(cells) != max(self.layout.places.values()) + 1 or not lengths:
+            return False
+        last, usual = cells[-1], median(lengths)
+        # Programs write two digits in an exponent.
+        broken = not last or last[-1] in "eE+-" or re.search(r"\d{6}[eE][+-]\d$", last)
+        if broken or (len(last) <= usual - CUT_CHARACTERS and re.fullmatch(r"[\d.,+-]+", last)):
+            message = f"{self.source}, line {line}, seems cut short at {last!r}, and is left out."
+            warnings.warn(f"{message} If it is whole, end it with a line break.", stacklevel=2)
+            return True
+        return False
+
+    # Cells
+
+    def _converted(self, records: list[Record]) -> Rows:
+        columns, places = self.columns, self.layout.places
+        sources = [place for name, place in self.layout.others.items() if plain(name) == "source"]
+        records = [r for r in records if not sources or r[1][sources[0]].strip() != "model"]
+        self.lines = [line for line, _ in records]
+        self.cells = list(zip(*(cells for _, cells in records), strict=False))
+        self.cells = self.cells or [()] * len(self.layout.header)
+        labelled = {columns.variables[i] for i in np.flatnonzero(columns.unordered)}
+        numeric = [self.cells[place] for name, place in places.items() if name not in labelled]
+        if any("," in "".join(cells) for cells in numeric):
+            self.notation = self.notation.seeing(cell for cells in numeric for cell in cells)
+        X = np.column_stack(
+            [self.codes(places[name], i) for i, name in enumerate(columns.variables)]
+        )
+        outputs = [*columns.objectives, *columns.constraints]
+        values = np.column_stack([self._numbers(places[name]) for name in outputs])
+        extras = {unguarded(name): self._extra(place) for name, place in self.layout.others.items()}
+        return Rows(X, values, extras)[~np.isnan(X).any(1)]
+
+    def codes(self, place: int, variable: int) -> Floats:
+        """NaN for an option that the problem does not have."""
+        columns, cells = self.columns, self.cells[place]
+        if columns.unordered[variable]:
+            texts = [unguarded(cell) for cell in cells]
+            codes = columns.codes(texts, variable)
+            spellings = [plain(label(option)) for option in columns.options[variable]]
+            for row in np.flatnonzero(np.isnan(codes)):
+                if spellings.count(plain(texts[row])) == 1:
+                    codes[row] = spellings.index(plain(texts[row]))
+        else:
+            codes = self._numbers(place)
+            for row in np.flatnonzero(~np.isfinite(codes))[:1]:
+                raise self._error(row, place, "is no value. Give each row all its variables")
+            codes = columns.codes(codes, variable) if variable in columns.options else codes
+        self.unknown_options += [
+            f"{cells[row]!r} in line {self.lines[row]}, where {columns.variables[variable]!r} "
+            f"takes {listed(columns.options[variable])}"
+            for row in np.flatnonzero(np.isnan(codes))
+        ]
+        return codes
+
+    def _numbers(self, place: int) -> Floats:
+        cells = self.cells[place]
+        try:
+            if not self.notation.marks and "_" not in "".join(cells):
+                return np.array(cells, dtype=float)
+        except ValueError:
+            pass
+        numbers = np.empty(len(cells))
+        for row, cell in enumerate(cells):
+            try:
+                numbers[row] = self.notation.number(cell)
+            except ValueError as error:
+                raise self._error(row, place, str(error)) from None
+        return numbers
+
+    def _extra(self, place: int) -> np.ndarray:
+        cells = self.cells[place]
+        # "failed" or "yes" is no number here, but what the problem said.
+        if not any(cell.isalpha() and cell.lower() not in ("nan", "inf") for cell in set(cells)):
+            try:
+                return self._numbers(place)
+            except ValueError:
+                pass
+        return as_column([unguarded(cell) or None for cell in cells])
+
+    def _error(self, row: int, place: int, fault: str) -> ValueError:
+        where = f"{self.source}, line {self.lines[row]}, column {self.layout.header[place]!r}"
+        return ValueError(f"{where}: {self.cells[place][row][:40]!r} {fault}.")

@@ -1,0 +1,243 @@
+"""No evaluation is paid for twice."""
+
+import csv
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
+
+import numpy as np
+import pytest
+from pymoo.core.problem import ElementwiseProblem, Problem
+from pymoo.optimize import minimize
+from pymoo.parallelization.starmap import StarmapParallelization
+from pymoo.problems import get_problem as pymoo_problem
+from support import BOWLS, answers, bowls, gap
+
+from pymoo_psl import ParetoSet, PSLAlgorithm, get_problem
+
+pytestmark = pytest.mark.filterwarnings("ignore::pymoo_psl.FrontWarning")
+
+
+class Crash(BaseException):
+    pass
+
+
+class Plant(ElementwiseProblem):
+    """Keeps the rows that it finishes, and crashes at the one that would be too many."""
+
+    def __init__(self, most=np.inf, n_var=3, error=Crash, **kwargs):
+        super().__init__(n_var=n_var, n_obj=2, xl=-1, xu=2, **kwargs)
+        self.most, self.error, self.finished = most, error, []
+
+    def _evaluate(self, x, out):
+        if len(self.finished) >= self.most:
+            raise self.error
+        self.finished.append(tuple(x))
+        out["F"] = np.ravel(bowls(x[None]))
+
+
+class Rounding(Plant):
+    def _evaluate(self, x, out):
+        super()._evaluate(x, out)
+        out["X"] = x.round(4)
+        out["F"] = np.ravel(bowls(out["X"][None]))
+        out["mass"], out["mode"], out["pair"] = x.sum(), "=A1" if x[0] > 0.5 else "a,\nb", x[:2]
+
+
+@pytest.fixture
+def journal(tmp_path):
+    return tmp_path / "run.csv"
+
+
+def run(problem, journal, budget=400, seed=1, **settings):
+    algorithm = PSLAlgorithm(journal=journal, **{"costly": False} | settings)
+    return minimize(problem, algorithm, ("n_eval", budget), seed=seed)
+
+
+def table(journal):
+    with journal.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def variables(journal):
+    return [tuple(float(row[f"x{i}"]) for i in range(3)) for row in table(journal)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [(Plant, {}), (Plant, {"batch_size": 7}), (Rounding, {}), (Plant, {"seed": None})],
+)
+def test_a_crashed_run_goes_on_to_the_same_result(kind, settings, journal, tmp_path):
+    finished = []
+    for most in (5, 70, 201):
+        with pytest.raises(Crash):
+            run(problem := kind(most), journal, **settings)
+        finished += problem.finished
+        assert len(table(journal)) == len(finished)
+    result = run(problem := kind(), journal, **settings)
+    finished += problem.finished
+    assert len(set(finished)) == len(finished) == result.algorithm.evaluator.n_eval == 400
+    whole = run(kind(), tmp_path / "whole.csv", **settings | {"seed": result.algorithm.seed})
+    assert result.X.tobytes() == whole.X.tobytes()
+    assert journal.read_bytes() == (tmp_path / "whole.csv").read_bytes()
+    assert run(kind(0), journal, **settings).X.tobytes() == whole.X.tobytes()
+
+
+def test_extra_outputs_come_back_from_the_journal(journal):
+    first, again = (run(Rounding(most), journal).opt for most in (np.inf, 0))
+    for name in ("mass", "pair"):
+        np.testing.assert_array_equal(first.get(name), again.get(name))
+    assert set(again.get("mode")) == {"=A1", "a, b"}
+    assert {row["mode"] for row in table(journal)} == {"'=A1", "a, b"}
+
+
+@pytest.mark.parametrize("problem", [get_problem("re21"), pymoo_problem("zdt1", n_var=10)])
+def test_exact_gradients_are_replayed_too(problem, journal):
+    first = run(problem, journal, 600)
+    problem.callback = lambda X, out: pytest.fail("evaluated again")
+    again = run(problem, journal, 600)
+    assert again.gradient_route == first.gradient_route != "differences"
+    assert again.X.tobytes() == first.X.tobytes()
+
+
+@pytest.mark.parametrize(("budget", "seed"), [(1200, 1), (1200, 2), (400, 2), (250, 1)])
+def test_a_rerun_may_have_another_budget_or_seed(budget, seed, journal):
+    first = run(Plant(), journal)
+    known = set(variables(journal))
+    result = run(problem := Plant(), journal, budget, seed)
+    assert len(problem.finished) == max(0, budget - 400)
+    assert known.isdisjoint(problem.finished)
+    assert result.pareto_set.report().n_eval == len(table(journal)) == max(budget, 400)
+    most = gap(bowls(answers(first)), BOWLS) if budget > 400 else 1.2 * gap(first.F, BOWLS)
+    assert gap(bowls(answers(result)), BOWLS) < most
+
+
+def test_rows_that_finish_beside_one_that_raises_are_kept(journal):
+    with ThreadPool(3) as pool:
+        runner = StarmapParallelization(pool.starmap)
+        problem = Plant(60, error=OSError("no licence"), elementwise_runner=runner)
+        algorithm = PSLAlgorithm(journal=journal, costly=False)
+        algorithm.setup(problem, termination=("n_eval", 300), seed=1)
+        with pytest.raises(OSError, match="no licence"):
+            algorithm.run()
+        assert sorted(variables(journal)) == sorted(problem.finished)
+        problem.most = np.inf
+        algorithm.run()
+    assert len(set(problem.finished)) == len(problem.finished) == len(table(journal)) == 300
+
+
+def test_an_old_checkpoint_catches_up_with_the_journal(journal):
+    algorithm = PSLAlgorithm(journal=journal, costly=False)
+    algorithm.setup(Plant(), termination=("n_eval", 300), seed=1).next()
+    checkpoint, expected = pickle.dumps(algorithm), algorithm.run().X
+    resumed = pickle.loads(checkpoint)
+    resumed.problem.most = 0
+    assert resumed.run().X.tobytes() == expected.tobytes()
+
+
+def test_ask_and_tell_go_on_from_the_journal(journal):
+    def loop(most):
+        algorithm, told = PSLAlgorithm(journal=journal, batch_size=9, costly=False), []
+        algorithm.setup(Problem(3, 2, xl=-1, xu=2), termination=("n_eval", 300), seed=1)
+        while algorithm.has_next() and len(told) < most:
+            for row in algorithm.ask()[: most - len(told)]:
+                algorithm.tell(infills=row.set("F", np.ravel(bowls(row.X[None]))))
+                told.append(tuple(row.X))
+        return told, algorithm.result()
+
+    (before, _), (after, result), (none, again) = map(loop, (100, 1000, 1000))
+    assert before + after + none == variables(journal)
+    assert len(set(before + after)) == 300
+    assert result.X.tobytes() == again.X.tobytes()
+
+
+@pytest.mark.parametrize("cut", [1, 4, 30, 70])
+def test_a_last_line_that_is_cut_short_is_evaluated_again(cut, journal):
+    run(Plant(), journal, 200)
+    whole = journal.read_bytes()
+    journal.write_bytes(whole[:-cut])
+    run(problem := Plant(), journal, 200)
+    assert len(problem.finished) == 1
+    assert journal.read_bytes() == whole
+
+
+def test_a_journal_that_a_spreadsheet_saved_is_continued_in_its_form(journal):
+
+    with pytest.raises(Crash):
+        run(Plant(90), journal, 200)
+    text = journal.read_text().upper().replace(",", ";").replace(".", ",").replace("\n", "\r\n")
+    journal.write_bytes(b"\xef\xbb\xbfMy runs\r\n\r\n" + text.encode())
+    result = run(problem := Plant(), journal, 200)
+    assert len(problem.finished) == 110
+    assert "." not in journal.read_text(encoding="utf-8")
+    assert run(Plant(0), journal, 200).X.tobytes() == result.X.tobytes()
+
+
+def test_two_runs_at_once_leave_whole_rows(journal):
+    problems = [Plant(), Rounding()]
+    algorithms = [PSLAlgorithm(journal=journal, costly=False) for _ in problems]
+    for seed, (algorithm, problem) in enumerate(zip(algorithms, problems, strict=True)):
+        algorithm.setup(problem, termination=("n_eval", 200), seed=seed)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(PSLAlgorithm.run, algorithms))
+    F = [[float(row["f0"]), float(row["f1"])] for row in table(journal)]
+    assert len(F) == 400
+    np.testing.assert_allclose(F, np.column_stack(bowls(np.array(variables(journal)))))
+
+
+class Shifted(Plant):
+    def _evaluate(self, x, out):
+        super()._evaluate(x + 0.1, out)
+
+
+@pytest.mark.parametrize(
+    ("problem", "settings", "message"),
+    [
+        (Plant(n_var=4), {}, "no column 'x3'"),
+        (Plant(n_var=2), {}, "column 'x2'.*another problem's"),
+        (Plant(), {"objective_names": ["cost", "f1"]}, "no column 'cost'"),
+        (Shifted(), {}, "that of Plant.*this Shifted gives"),
+    ],
+)
+def test_another_problems_journal_is_refused_and_left_untouched(
+    problem, settings, message, journal
+):
+    run(Plant(), journal, 150)
+    before = {path: path.read_bytes() for path in journal.parent.glob("run.csv*")}
+    with pytest.raises(ValueError, match=f"run.csv.*{message}"):
+        run(problem, journal, **settings)
+    assert {path: path.read_bytes() for path in journal.parent.glob("run.csv*")} == before
+
+
+SCRIPT = """
+import os, signal
+from multiprocessing.pool import ThreadPool
+from pymoo.core.problem import ElementwiseProblem
+from pymoo.parallelization.starmap import StarmapParallelization
+
+class Plant(ElementwiseProblem):
+    started = 0
+
+    def __init__(self):
+        runner = StarmapParallelization(ThreadPool(2).starmap)
+        super().__init__(n_var=2, n_obj=2, xl=0, xu=1, elementwise_runner=runner)
+
+    def _evaluate(self, x, out):
+        self.started += 1
+        if self.started > 100:
+            os.kill(os.getpid(), signal.SIGKILL)
+        out["F"] = [x @ x, (x - 1) @ (x - 1)]
+"""
+
+
+def test_the_command_goes_on_after_kill_9(journal, tmp_path):
+    (tmp_path / "plant.py").write_text(SCRIPT)
+    command = [sys.executable, "-m", "pymoo_psl", "run", "plant.py:Plant", "--n-eval", "150"]
+    command += ["--journal", "run.csv", "--batch-size", "16"]
+    assert subprocess.run(command, cwd=tmp_path).returncode == -9
+    assert len(table(journal)) in (99, 100)
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert len({(row["x0"], row["x1"]) for row in table(journal)}) == len(table(journal)) == 150
+    assert ParetoSet.load(tmp_path / "set.npz").report().n_eval == 150
