@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from pathlib import Path
 
@@ -235,7 +236,21 @@ def test_verbose_prints_a_table_and_progress_a_bar(capsys):
     header, *rows = (line.split("|") for line in out.splitlines() if "|" in line)
     assert [name.strip() for name in header[:2]] == ["n_gen", "n_eval"]
     assert [int(row[0]) for row in rows] == list(range(1, 13))
+    volumes = [float(row[-2]) for row in rows if row[-2].strip() != "-"]
+    assert volumes == sorted(volumes)
+    assert volumes[0] < volumes[-1]
     assert "100%" in err
+    assert "left, hypervolume" in err
+
+
+def test_the_time_left_follows_from_the_pace(capsys, monkeypatch):
+    problem = Plain(root, 3)
+    monkeypatch.setattr(time, "time", lambda: 1.0 + problem.rows)  # a second per row
+    minimize(problem, PSLAlgorithm(costly=False), ("n_eval", 900), verbose=True, seed=1)
+    _, *rows = (line.split("|") for line in capsys.readouterr().out.splitlines() if "|" in line)
+    for _, n_eval, *_, left in rows:
+        minutes, seconds = map(int, left.split(":"))
+        assert 60 * minutes + seconds == pytest.approx(900 - int(n_eval), abs=1)
 
 
 class OneAtATime(ElementwiseProblem):

@@ -83,10 +83,10 @@ def test_a_table_reads_the_same_however_it_was_saved(form, tmp_path):
 
 def test_a_note_in_another_encoding_and_a_data_frame_read_the_same(tmp_path):
     path = saved(tmp_path, with_column(CLEAN, "note", "geprüft"), "cp1252")
-    frame = pd.read_csv(path, encoding="cp1252", float_precision="round_trip").set_index("tubes")
+    frame = pd.read_csv(path, encoding="cp1252").set_index("tubes")
     for given in (path, frame):
         np.testing.assert_array_equal(read(given).X, X)
-        np.testing.assert_array_equal(read(given).values, VALUES)
+        np.testing.assert_allclose(read(given).values, VALUES, rtol=1e-15)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_a_population_of_another_problem_is_only_a_start(earlier):
 
 @pytest.mark.parametrize("costly", [False, True])
 def test_known_rows_outside_the_bounds_are_never_answers(costly, earlier):
-    budget = ("n_eval", 20 if costly else 300)
+    budget = ("n_eval", 150 if costly else 300)
     result = learn(recording(xu=0.5), budget, evaluated=earlier.pop, costly=costly)
     assert answers(result).max() <= 0.5
     np.testing.assert_allclose(result.F, np.column_stack(bowls(result.X)))

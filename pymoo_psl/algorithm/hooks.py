@@ -20,7 +20,7 @@ from pymoo.core.result import Result
 from pymoo.core.termination import NoTermination
 
 from pymoo_psl.algorithm import learned_set, results
-from pymoo_psl.algorithm.display import ProgressBar, PSLOutput
+from pymoo_psl.algorithm.display import PSLOutput, WithProgressBar
 from pymoo_psl.algorithm.driver import Driver
 from pymoo_psl.algorithm.interrupts import uninterrupted
 from pymoo_psl.algorithm.neural_runs import trained_network
@@ -68,6 +68,7 @@ class PSLAlgorithm(Algorithm):
 
     archive: Any
     termination: Any
+    display: Any
     seed: Any
     random_state: Any
     start_time: float
@@ -165,6 +166,11 @@ class PSLAlgorithm(Algorithm):
         if problem.requires_kwargs:
             self.driver.evaluator.keywords = {"algorithm": self}
         Limits.of(self.termination).check(problem.n_obj, problem.n_var)
+        if self.archive is not None and self.driver.columns.maximized:
+            raise ValueError(
+                "pymoo's `archive` takes every objective as minimised, so it cannot be used with "
+                "`maximize`. Leave it out: `journal=` keeps every row."
+            )
         if journal is not None:  # last, so that a refused run leaves no file
             self.driver.records.journal = Journal(
                 journal, self.driver.evaluator.simulator, self.seed
@@ -173,7 +179,7 @@ class PSLAlgorithm(Algorithm):
         #: The generations that `ask` has begun and `tell` has not ended.
         self._open_generations = 0
         if self.progress:
-            self.display.progress = ProgressBar()
+            self.display = WithProgressBar(self.display)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "PSLAlgorithm":
         """Copies share the problem, which may hold a lock, a pool or an open file."""
@@ -279,7 +285,7 @@ class PSLAlgorithm(Algorithm):
         generations = self.n_iter - 1 + self._open_generations + under_way
         rows, seconds = self.driver.n_spent, time.time() - self.start_time
         limits, size = Limits.of(self.termination), self.settings.batch_size
-        return limits.left(rows, generations, seconds, size)
+        return limits.left(rows, generations, seconds, size, self.driver.records.n_replayed)
 
     @property
     def _spent(self) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pymoo.core.individual import Individual
 from pymoo.core.population import Population
 
 from pymoo_psl.evaluation.answers import Answer
@@ -17,6 +18,7 @@ from pymoo_psl.evaluation.simulator import Simulator
 from pymoo_psl.evaluation.tables.layout import opened
 from pymoo_psl.evaluation.tables.reading import TableReader
 from pymoo_psl.pareto_set import Solutions
+from pymoo_psl.pareto_set.table import MODEL
 
 MOST_ROWS, MOST_BYTES = 1_000_000, 500_000_000
 
@@ -40,9 +42,14 @@ def known_rows(evaluated: Any, simulator: Simulator) -> Rows:
     if isinstance(evaluated, Population):
         if not all(np.size(one.F) for one in evaluated):
             raise ValueError("`evaluated` has rows without F. Pass those as `sampling`.")
-        return rows_of(list(evaluated), simulator, "evaluated")
+        return rows_of(list(filter(_has_values, evaluated)), simulator, "evaluated")
     source = "`evaluated`" if isinstance(evaluated, Solutions) else "The DataFrame"
     return TableReader(io.StringIO(evaluated.to_csv(), ""), simulator.columns, source).rows()
+
+
+def _has_values(one: Individual) -> bool:
+    """A model's prediction is none."""
+    return np.size(one.F) > 0 and one.data.get("source") != MODEL
 
 
 def _check_size(count: int, most: int, unit: str) -> None:
@@ -64,7 +71,7 @@ class Trust(Answer):
         """None unless `sampling` has so many rows with values that a check saves evaluations."""
         if not isinstance(sampling, Population):
             return None
-        has_values = np.array([np.size(one.F) > 0 for one in sampling], dtype=bool)
+        has_values = np.array(list(map(_has_values, sampling)), dtype=bool)
         try:
             rows = rows_of(list(sampling[has_values]), simulator, "sampling")
         except ValueError:  # other outputs, so only its variables are of use

@@ -13,7 +13,6 @@ from pymoo_psl.core.points import Points
 from pymoo_psl.core.space import Space
 from pymoo_psl.evaluation.answers import as_numpy
 from pymoo_psl.evaluation.failures import HUGE
-from pymoo_psl.evaluation.outputs import constraint_names
 from pymoo_psl.model.network import Network
 from pymoo_psl.model.spread import even_rows
 from pymoo_psl.pareto_set import FrontWarning, ParetoSet
@@ -80,27 +79,29 @@ def judge(driver: Driver, found: ParetoSet | None) -> None:
 
 def _wrong_sides(driver: Driver, network: Network) -> list[str]:
     best, ideal, nadir = network.ideal, driver.task.ideal, driver.task.nadir
-    wrong, messages = "is on the wrong side of the front, whose best values are", []
+    signs, messages = driver.columns.signs, []
+    wrong = f"is on the wrong side of the front, whose best values are {(signs * best).tolist()}"
     try:
         driver.task.scalarization.check(len(best), best)
     except ValueError as error:
         messages.append(str(error))
     if ideal is not None and (best < ideal - IDEAL_TOLERANCE * network.scale).any():
         messages.append(
-            f"The ideal point {ideal.tolist()} {wrong} {best.tolist()}. "
+            f"The ideal point {(signs * ideal).tolist()} {wrong}. "
             "Pass values no worse than those, or leave `ideal` out."
         )
     if nadir is not None and (nadir < best - IDEAL_TOLERANCE * network.scale).any():
         messages.append(
-            f"The nadir point {nadir.tolist()} {wrong} {best.tolist()}. "
+            f"The nadir point {(signs * nadir).tolist()} {wrong}. "
             "Pass the front's worst values, or leave `nadir` out."
         )
     return messages
 
 
 def _why_infeasible(driver: Driver) -> str:
-    data, problem = driver.training.standing(), driver.problem
-    names = constraint_names(problem.n_ieq_constr, problem.n_eq_constr, driver.evaluator.limits)
+    data, columns = driver.training.standing(), driver.columns
+    limited = np.flatnonzero(np.isfinite(driver.evaluator.limits))
+    names = [*columns.constraints, *columns.equalities, *(f"worst[{i}]" for i in limited)]
     opening = "No feasible solution was found, so res.X is None."
     if not len(data.closest):
         return f"{opening} No row within the bounds had values for all objectives."

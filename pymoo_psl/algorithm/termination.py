@@ -75,13 +75,15 @@ class Limits:
                     f"problem. The least that will do is ({kind!r}, {least})."
                 )
 
-    def left(self, rows: int, generations: int, seconds: float, batch_size: int | None) -> Budget:
-        """The budget after so much was used."""
+    def left(
+        self, rows: int, generations: int, seconds: float, batch_size: int | None, replayed: int
+    ) -> Budget:
+        """The budget after so much was used. The `replayed` ones among the rows took no time."""
         rows_left, generations_left = self.rows - rows, self.generations - generations
         if self.seconds < inf:
-            time_left = max(0.0, TIME_SHARE * self.seconds - seconds)
+            time_left, timed = max(0.0, TIME_SHARE * self.seconds - seconds), rows - replayed
             rows_left = min(
-                rows_left, rows * time_left / (seconds + 1e-9) if rows else UNTIMED_ROWS
+                rows_left, timed * time_left / (seconds + 1e-9) if timed else UNTIMED_ROWS
             )
         if batch_size is not None:
             rows_left = min(rows_left, batch_size * generations_left)

@@ -35,11 +35,3 @@ def constraint_room(n_ieq: int, n_eq: int, limits: Floats) -> Floats:
     """How far inside each stacked constraint a solution can be."""
     counts = n_ieq, 2 * n_eq, np.isfinite(limits).sum()
     return np.repeat([np.inf, EQUALITY_TOLERANCE, np.inf], counts)
-
-
-def constraint_names(n_ieq: int, n_eq: int, limits: Floats) -> list[str]:
-    return [
-        *(f"G[{i}]" for i in range(n_ieq)),
-        *[f"H[{i}]" for i in range(n_eq)] * 2,
-        *(f"worst[{i}]" for i in np.flatnonzero(np.isfinite(limits))),
-    ]

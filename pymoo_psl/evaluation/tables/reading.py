@@ -127,7 +127,8 @@ class TableReader:
     def _converted(self, records: list[Record]) -> Rows:
         columns, places = self.columns, self.layout.places
         sources = [place for name, place in self.layout.others.items() if plain(name) == "source"]
-        records = [r for r in records if not sources or r[1][sources[0]].strip() != "model"]
+        if sources and not self.journal:  # a set's table may hold predictions
+            records = [r for r in records if plain(r[1][sources[0]]) != "model"]
         self.lines = [line for line, _ in records]
         self.cells = list(zip(*(cells for _, cells in records), strict=False))
         self.cells = self.cells or [()] * len(self.layout.header)
