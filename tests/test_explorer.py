@@ -13,6 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 from pymoo.optimize import minimize
 
 from pymoo_psl import PSLAlgorithm, explore
+from pymoo_psl.model.achievement import contested
 from pymoo_psl.model.columns import Columns
 from pymoo_psl.pareto_set.table import Table
 
@@ -135,7 +136,7 @@ def test_sliders_choose_the_stored_solution_with_the_least_achievement(n_obj, vi
     for weights in np.random.default_rng(0).random((8, n_obj)):
         set_weights(page, weights)
         F = network.scaled(np.vstack([chosen(page)[:n_obj], pareto_set.table().F]))
-        levels = (F + weights / weights.max()).max(1)
+        levels = (contested(F) + weights / weights.max()).max(1)
         assert levels[0] == pytest.approx(levels.min(), abs=1e-8)
     for i, unit in enumerate(np.eye(n_obj)):
         set_weights(page, unit)

@@ -2,15 +2,18 @@
 // `predict` blends neighbouring solutions, the page takes the best stored one.
 
 const unitWeights = (favourite) => objectives.map((i) => Number(i === favourite));
-const contested = scaled.map((row) => row.map((value) => (value > contents.atBest ? value : -1)));
+const contested = scaled.map((row) => row.map((value) => (value > contents.atBest ? value : -2) - contents.lean * sum(row)));
 
-// Among equal achievements, the row with the least sum wins.
+function leastBy(among, cost) {
+  const costs = among.map(cost);
+  const least = Math.min(...costs);
+  return among.filter((_, k) => costs[k] === least);
+}
+
 function choose(weights, among) {
   const largest = Math.max(...weights);
-  const levels = among.map((row) => Math.max(...contested[row].map((value, i) => value - (1 - weights[i] / largest))));
-  const least = Math.min(...levels);
-  const tied = among.filter((_, k) => levels[k] === least);
-  return tied.reduce((one, other) => (sum(scaled[other]) < sum(scaled[one]) ? other : one));
+  if (sum(weights) === largest) among = leastBy(among, (row) => Math.max(scaled[row][weights.indexOf(largest)], contents.atBest));
+  return leastBy(among, (row) => Math.max(...contested[row].map((value, i) => value + weights[i] / largest)))[0];
 }
 
 const within = (limits) => everyRow.filter((row) => limits.every((limit, i) => rows[row][i] <= limit));

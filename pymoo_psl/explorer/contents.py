@@ -7,7 +7,7 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.csv_text import csv_text
-from pymoo_psl.model.achievement import AT_BEST
+from pymoo_psl.model.achievement import AT_BEST, lean
 from pymoo_psl.pareto_set import ParetoSet
 from pymoo_psl.pareto_set.report import warnings_about
 from pymoo_psl.pareto_set.structure import movement
@@ -62,6 +62,7 @@ def contents(pareto_set: ParetoSet) -> dict[str, Any]:
         "ideal": network.ideal.tolist(),
         "scale": network.scale.tolist(),
         "atBest": AT_BEST,
+        "lean": lean(m),
         "notes": notes,
     }
 

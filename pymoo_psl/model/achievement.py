@@ -3,7 +3,10 @@
 Weights ``w`` set the aspirations ``r = 1 - w / max(w)`` for the scaled objectives, and their answer
 has the least ``max_i (f_i - r_i)``. Where the line from ``r`` along (1, ..., 1) meets the front,
 that is the meeting point. Where the line passes through a hole or beyond an edge, the minimum lies
-on the front's rim. Unlike the point nearest to the line, it never gets worse with more weight.
+on the front's rim. Unlike the point nearest to the line, it does not get worse with more weight.
+
+A share of ``sum(f)`` is taken off that achievement. Where the front is nearly flat, rounding would
+otherwise decide between points far apart; this way the one next to the line wins.
 """
 
 from dataclasses import dataclass
@@ -26,9 +29,14 @@ MOST_STOPS, MOST_STOPS_PER_LINK = 1000, 15
 CHUNK_PAIRS = 2**16
 
 
+def lean(n_obj: int) -> float:
+    """The factor of the objectives' sum. Below ``1 / (n_obj - 1)``, it moves no meeting point."""
+    return min(0.15, 0.6 / (n_obj - 1))
+
+
 def contested(F: Floats) -> Floats:
-    """Scaled objectives as the achievement function counts them."""
-    return np.where(F > AT_BEST, F, -1)
+    """Scaled objectives as the achievement function counts them, before the aspirations."""
+    return np.where(F > AT_BEST, F, -2) - lean(F.shape[1]) * F.sum(1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +54,15 @@ class Achievement:
         blend, allowed = mesh.features(positions, nearest), MEETING * mesh.reach.take(nearest)
         left = positions - blend @ mesh.positions
         missed = np.einsum("km,km->k", left, left) > allowed**2
-        missed |= (weights > 0) @ np.ones(weights.shape[1]) == 1
-        if not len(rows := np.flatnonzero(missed)):
+        alone = (weights > 0) @ np.ones(weights.shape[1]) == 1
+        if not len(rows := np.flatnonzero(missed | alone)):
             return blend
-        stop, level = self._best_stops(aspirations[rows])
+        # For an objective's best value, the others give way further than they can.
+        aspirations, F = aspirations[rows] * (1 + alone[rows, None]), (blend @ self.F)[rows]
+        stop, level = self._best_stops(aspirations)
+        own = (F - aspirations).max(1) - lean(F.shape[1]) * F.sum(1)
         # Far from the rim, the line has only passed between the links.
-        on_rim = level <= ((blend @ self.F)[rows] - aspirations[rows]).max(1) + allowed[rows] + 1e-6
+        on_rim = level <= own + allowed[rows] + 1e-6
         rows, stop, (ends, shares, _) = rows[on_rim], stop[on_rim], self._stops
         nodes, parts = (part.reshape(len(weights), -1) for part in (blend.indices, blend.data))
         parts[rows] = 0
@@ -73,7 +84,7 @@ class Achievement:
     @cached_property
     def _stops(self) -> tuple[Indices, Floats, Floats]:
         """The rim's nodes and points along its links: each one's two nodes, their shares, and a
-        column of its objectives. They are ordered by their sum, since the first of equals wins."""
+        column of its objectives."""
         on_rim = self.mesh.on_rim | (self.F.min(0) == self.F).any(1)
         nodes, links = np.flatnonzero(on_rim), self.mesh.links[on_rim[self.mesh.links].all(1)]
         count = np.clip((MOST_STOPS - len(nodes)) // max(len(links), 1), 0, MOST_STOPS_PER_LINK)
@@ -81,5 +92,4 @@ class Achievement:
         along = np.r_[0 * nodes, np.tile(np.arange(1, count + 1) / (count + 1), len(links))]
         shares = np.column_stack([1 - along, along])
         F = np.einsum("ke,kem->km", shares, self.F[ends])
-        order = np.argsort(F.sum(1), kind="stable")
-        return ends[order], shares[order], contested(F[order]).T.astype(np.float32, order="C")
+        return ends, shares, contested(F).T.astype(np.float32, order="C")
