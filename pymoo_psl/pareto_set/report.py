@@ -124,7 +124,7 @@ class Report(Run):
             more > 0
         )
         return [("Best options", heading)] + [
-            (f"  {name}", _shortened([_stretch(*stretch) for stretch in stretches]))
+            (f"  {name}", _longest(stretches))
             for name, stretches in list(self.stretches.items())[:MOST_ITEMS]
         ]
 
@@ -136,8 +136,15 @@ class Report(Run):
     __repr__ = __str__
 
 
-def _stretch(value: Any, low: float, high: float) -> str:
-    return printed(value) + (f" from {low:.4g} to {high:.4g}" if low < high else f" at {low:.4g}")
+def _longest(stretches: list[tuple[Any, float, float]]) -> str:
+    """The longest stretches, in their own order."""
+    shown = sorted(stretches, key=lambda stretch: stretch[1] - stretch[2])[:MOST_ITEMS]
+    texts = [
+        printed(value) + (f" from {low:.5g} to {high:.5g}" if low < high else f" at {low:.5g}")
+        for value, low, high in sorted(shown, key=lambda stretch: stretch[1])
+    ]
+    more = len(stretches) - len(shown)
+    return ", ".join(texts) + f" and {more:,} shorter stretch{'es' * (more > 1)}" * (more > 0)
 
 
 def _shortened(items: list[str]) -> str:
