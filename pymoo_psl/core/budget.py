@@ -1,6 +1,6 @@
 """What is left to spend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 
@@ -12,6 +12,10 @@ class Budget:
     may_stop: bool = True
     #: Whether `rows` is only an estimate from the time that is left.
     timed: bool = False
+
+    def within(self, other: "Budget") -> "Budget":
+        rows, generations = min(self.rows, other.rows), min(self.generations, other.generations)
+        return replace(self, rows=rows, generations=generations)
 
     def affords(self, rows: float, generations: float = 1) -> bool:
         return rows <= self.rows and generations <= self.generations

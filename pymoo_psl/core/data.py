@@ -4,38 +4,34 @@ import copy
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.dominance import dominated_by, non_dominated
 from pymoo_psl.core.exchange import Domain, Reply, Request
-from pymoo_psl.core.points import Points, among
-from pymoo_psl.core.scale import LEAST_BULK, Scale
+from pymoo_psl.core.points import Points, Tangents, among
+from pymoo_psl.core.scale import Scale
+from pymoo_psl.core.tuning import (
+    LEAST_BULK,
+    LEAST_POPULATION,
+    MOST_BEST_ROWS,
+    MOST_FULLY_PROBED,
+    MOST_NUMBERS,
+    NOISE_ALLOWANCE,
+    OTHER_SCALE,
+    POPULATION,
+    PRECISION,
+)
 from pymoo_psl.model.network import has_range
 from pymoo_psl.model.spread import lattice_cells
-
-# A share of the range that is not worth replacing a node and its links for.
-NEGLIGIBLE = 1e-6
-# Among thousands of noisy rows, some look this many standard deviations better than they are.
-NOISE_ALLOWANCE = 5
-# The last scale is trusted if it came from this many rows, and no new row is this many ranges out.
-ENOUGH_FOR_A_SCALE, FAR_OUT = 50, 100
-# Extremes that differ by less than this share of the box, the search's precision, are one point.
-ONE_POINT = 1e-6
-# An exact floor is not worth more than this many ranges of another objective.
-FARTHEST_FLOOR = 10
-# The best rows are thinned beyond this many rows, or half of that with more than four
-# objectives, where dominance takes quadratic time.
-MOST_ROWS = 12_000
-# The most numbers in the rows that are kept, which bounds the memory.
-MOST_KEPT_NUMBERS = 4_000_000
 
 
 class Data:
     """Every evaluated row: dominated, infeasible and failed ones, and difference probes.
 
-    Past `MOST_KEPT_NUMBERS` the oldest are forgotten, but never the `best`: those that are feasible
+    Past `MOST_NUMBERS` the oldest are forgotten, but never the `best`: those that are feasible
     and non-dominated. These and their `scale` are as of the last `update`.
     """
 
@@ -56,17 +52,41 @@ class Data:
         self._new: list[Points] = []
         self._chunks: deque[Points] = deque()
         self._n_kept = 0
+        #: The latest rows whose gradients were measured, if the problem is small enough.
+        self.tangents = Tangents.at(self.best.Z, domain.n_out)
+        #: Where rows can repeat, because variables are discrete: a hash of each that was added.
+        self._seen: set[int] = set()
 
     @property
     def rows(self) -> Points:
         """All that are kept, oldest first."""
         return Points.none(self.domain).joined(*self._chunks)
 
+    def recent(self, count: int) -> Points:
+        """The last `count` rows."""
+        chunks = islice(reversed(self._chunks), count // LEAST_POPULATION)
+        return Points.none(self.domain).joined(*chunks)[:count]
+
+    def unseen(self, Z: Floats) -> Floats:
+        """The rows of `Z` that are new, each once."""
+        if not self.domain.space.has_discrete:
+            return Z
+        first = {key: row for row, key in enumerate(_hashes(Z)) if key not in self._seen}
+        return Z[list(first.values())]
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether every row of the space has been evaluated."""
+        return len(self._seen) >= self.domain.space.size
+
     def record(self, request: Request, reply: Reply) -> Points:
         """Add the rows of a reply, and return them."""
         points = Points(reply.rows(request), reply.Y, self.domain.n_obj)
         self.add(points if reply.pending is None else points[~reply.pending])
         self.keep_probes(reply)
+        small = max(self.domain.n_var, self.domain.n_out) <= MOST_FULLY_PROBED
+        if reply.jacobian is not None and small:
+            self.tangents = self.tangents.joined(Tangents(points.Z, points.Y, reply.jacobian))
         return points
 
     def keep_probes(self, reply: Reply) -> None:
@@ -81,7 +101,7 @@ class Data:
         return points[allowed]
 
     def _keep(self, points: Points) -> None:
-        most = max(1, MOST_KEPT_NUMBERS // (self.domain.n_var + self.domain.n_out))
+        most = max(1, MOST_NUMBERS // (self.domain.n_var + self.domain.n_out))
         self._chunks.append(points if len(points) <= most else points[np.arange(-most, 0)])
         self._n_kept += len(self._chunks[-1])
         while self._n_kept > most:
@@ -89,6 +109,8 @@ class Data:
 
     def add(self, points: Points) -> None:
         self._keep(points)
+        if self.domain.space.has_discrete:
+            self._seen.update(_hashes(points.Z))
         if (failed := points.failed).any():
             points = points[~failed]
         if not len(points):
@@ -96,11 +118,13 @@ class Data:
         self._new = [*self._new, points]
         if len(self._unmeasured):
             self._measure(points)
-        if not self.scaled or sum(map(len, self._new)) > min(self.domain.most_rows, 4 * MOST_ROWS):
+        if not self.scaled or sum(map(len, self._new)) > self.domain.most_rows // 2:
             self.update()
 
-    def add_again(self, points: Points) -> None:
-        """Judge rows anew that the tilt has dropped, now that `most_bulk` is less."""
+    def keep_tails(self, objectives: Indices, points: Points) -> None:
+        """Tilt these objectives so much less that `points`, in their tails, are among the best."""
+        self.most_bulk = self.most_bulk.copy()
+        self.most_bulk[objectives] /= OTHER_SCALE**1.5
         self.scale = replace(self.scale, bulk=np.minimum(self.scale.bulk, self.most_bulk))
         self._new = [*self._new, points]
         self.update()
@@ -124,6 +148,7 @@ class Data:
         """Go on in other unit variables, whose next sample sets the spread anew."""
         self.update()
         self.domain, self.best, self.closest = domain, moved(self.best), moved(self.closest)
+        self.tangents = self.tangents[np.arange(0)]
         self._chunks, self._unmeasured = deque(map(moved, self._chunks)), np.arange(domain.n_out)
 
     def updated(self) -> "Data":
@@ -147,7 +172,7 @@ class Data:
         admitted = among(points, self.best)
         if not admitted.all():
             doubtful = (
-                self.scale.tilted(points.F[~admitted] - NOISE_ALLOWANCE * self.noise) - NEGLIGIBLE
+                self.scale.tilted(points.F[~admitted] - NOISE_ALLOWANCE * self.noise) - PRECISION
             )
             admitted[~admitted] = ~dominated_by(doubtful, self.scale.tilted(self.best.F))
         return admitted
@@ -167,9 +192,9 @@ class Data:
         columns = np.ascontiguousarray(pool.F.T)  # reducing along rows is many times slower
         kept = self._rescale(pool, columns)
         extremes = self._extremes(pool.F, columns, kept)
-        most = min(MOST_ROWS // (1 if pool.n_obj <= 4 else 2), self.domain.most_rows)
+        most = min(MOST_BEST_ROWS // (1 + (pool.n_obj > 4)), self.domain.most_rows)
         if len(kept) > most:
-            kept = kept[lattice_cells(self.scale.positions(pool.F[kept]), 2 * most // 3)[1]]
+            kept = kept[lattice_cells(self.scale.positions(pool.F[kept]), most // 2)[1]]
         chosen = np.zeros(len(pool), dtype=bool)
         chosen[kept] = chosen[extremes] = True
         kept = np.flatnonzero(chosen)
@@ -189,22 +214,21 @@ class Data:
         """The non-dominated rows. Dropping outliers and measuring the scale depend on each other,
         so they take turns, from the last scale if that came from enough of a front."""
         F = pool.F
-        within = (columns.max(1) - self.scale.ideal < FAR_OUT * self.scale.range).all()
-        tilted = len(self.best) >= ENOUGH_FOR_A_SCALE and within
-        kept = np.flatnonzero(non_dominated(self.scale.tilted(F) if tilted else F))
-        for _ in range(8):
-            remaining = columns.take(kept, axis=1)
+        within = (columns.max(1) - self.scale.ideal < OTHER_SCALE * self.scale.range).all()
+        tilted = len(self.best) >= POPULATION and within
+        kept, count = np.flatnonzero(non_dominated(self.scale.tilted(F) if tilted else F)), 0
+        while len(kept) != count:
+            count, remaining = len(kept), columns.take(kept, axis=1)
             low, high = remaining.min(1), remaining.max(1)
-            if np.ptp(pool.Z[kept[remaining.argmin(1)]], axis=0).max() < ONE_POINT:
+            if np.ptp(pool.Z[kept[remaining.argmin(1)]], axis=0).max() < PRECISION:
                 self.scale = Scale(low, self.scale.range)
                 return kept[self.scale(F[kept]).sum(1).argmin(keepdims=True)]
             size = np.where(has_range(low, high), high - low, self.scale.range)
             stable = tilted and (size >= 0.9 * self.scale.range).all()
             bulk = np.minimum((self.spread[: pool.n_obj] / size).clip(LEAST_BULK), self.most_bulk)
             self.scale, tilted = Scale(low, size, bulk), True
-            if stable:
-                break
-            kept = kept[non_dominated(self.scale.tilted(F[kept]))]
+            if not stable:
+                kept = kept[non_dominated(self.scale.tilted(F[kept]))]
         return kept
 
     def _extremes(self, F: Floats, columns: Floats, kept: Indices) -> Indices:
@@ -216,6 +240,10 @@ class Data:
             scaled = self.scale(F[floor])
             best = scaled.sum(1).argmin()
             shared = len(floor) > 1 or column[floor[0]] == 0
-            if shared and scaled[best].max() < FARTHEST_FLOOR:
+            if shared and scaled[best].max() < 10:  # but not at any price in the others
                 extremes[objective] = floor[best]
         return extremes
+
+
+def _hashes(Z: Floats) -> list[int]:
+    return [hash(row) for row in map(tuple, Z.tolist())]

@@ -7,9 +7,7 @@ import moocore
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Mask
-
-# So few rows are compared with all rivals directly.
-MOST_PAIRWISE = 400
+from pymoo_psl.core.tuning import MOST_PAIRWISE
 
 
 def non_dominated(F: Floats, keep_equals: bool = False) -> Mask:

@@ -12,6 +12,7 @@ import numpy as np
 
 from pymoo_psl.arrays import Array, Floats, Mask
 from pymoo_psl.core.space import Space
+from pymoo_psl.core.tuning import MOST_NUMBERS
 
 # Cotangents of the outputs (k, n_out) -> gradients by the unit variables (k, n).
 Pullback = Callable[[Floats], Array]
@@ -106,4 +107,4 @@ class Domain:
     @property
     def most_rows(self) -> int:
         """The most rows to hold in one array, which bounds the memory."""
-        return max(32, 4_000_000 // self.n_var)
+        return max(32, MOST_NUMBERS // self.n_var)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.exchange import Domain
+from pymoo_psl.core.tuning import MOST_TANGENTS
 from pymoo_psl.model.spread import row_keys
 
 
@@ -55,6 +56,32 @@ class Points:
     @property
     def feasible(self) -> Mask:
         return np.asarray((self.C <= 0).all(1)) if self.C.shape[1] else self.evaluated
+
+
+@dataclass(eq=False)
+class Tangents:
+    """Rows of unit variables `Z`, their outputs `V`, and the Jacobians `J`."""
+
+    Z: Floats
+    V: Floats
+    J: Floats
+
+    @classmethod
+    def at(cls, Z: Floats, n_out: int) -> "Tangents":
+        """With all values and slopes zero."""
+        return cls(Z.copy(), np.zeros((len(Z), n_out)), np.zeros((len(Z), n_out, Z.shape[1])))
+
+    def __getitem__(self, rows: Indices | Mask) -> "Tangents":
+        return Tangents(self.Z[rows], self.V[rows], self.J[rows])
+
+    def __setitem__(self, rows: Indices, other: "Tangents") -> None:
+        self.Z[rows], self.V[rows], self.J[rows] = other.Z, other.V, other.J
+
+    def joined(self, other: "Tangents") -> "Tangents":
+        """With those of `other` that are known in full, and without the oldest if too many."""
+        other = other[np.flatnonzero(np.isfinite(other.J.sum((1, 2)) + other.V[:, 0]))]
+        pairs = (self.Z, other.Z), (self.V, other.V), (self.J, other.J)
+        return Tangents(*(np.concatenate(pair)[-MOST_TANGENTS:] for pair in pairs))
 
 
 def among(points: Points, others: Points) -> Mask:

@@ -6,16 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from pymoo_psl.arrays import Floats
+from pymoo_psl.core.tuning import MANY_OBJECTIVES_TILT, TILT
 from pymoo_psl.model.weights import positions_of
 
-# Every objective counts this much of the others. Nobody gives up a whole range of one objective
-# for less of another, and without it weakly dominated outliers would stretch the scale.
-TILT = 3e-4
-# With four objectives or more, such outliers are the rule and the nodes too sparse to miss them.
-MANY_OBJECTIVES_TILT = 1e-2
-# A heavy tail, as of a total violation, hides real gains in a tiny share of the range. The tilt
-# then goes by the objective's spread over the box, down to this share of its range.
-LEAST_BULK = 1e-5
+
+def is_many(n_obj: int) -> bool:
+    """With so many objectives, nodes are too sparse to lie on a lattice or to bridge gaps, and
+    hardly any row is dominated."""
+    return n_obj > 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +32,8 @@ class Scale:
     def tilt(self) -> Floats:
         n_obj = len(self.ideal)
         return (
-            self.focus * np.eye(n_obj) + (TILT if n_obj <= 3 else MANY_OBJECTIVES_TILT) * self.bulk
+            self.focus * np.eye(n_obj)
+            + (MANY_OBJECTIVES_TILT if is_many(n_obj) else TILT) * self.bulk
         )
 
     def tilted(self, F: Floats) -> Floats:

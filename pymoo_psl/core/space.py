@@ -7,12 +7,7 @@ from typing import Any
 import numpy as np
 
 from pymoo_psl.arrays import Array, Floats, Indices, Mask
-
-# The distribution index of polynomial mutation (Deb and Agrawal). Some mutations leap anywhere to
-# reach a far basin, and some are up to a hundred times finer, to settle in a narrow one.
-MUTATION_INDEX, LEAPING_SHARE, FINE_SHARE = 20, 0.25, 0.2
-# Positive bounds this many times apart are searched by their logarithm.
-LOGARITHMIC_RATIO = 1000
+from pymoo_psl.core.tuning import DISTRIBUTION_INDEX, LEAPING_SHARE, OTHER_SCALE
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +45,7 @@ class Space:
         free, none = np.flatnonzero(xl < xu), np.zeros(len(xl), dtype=bool)
         discrete, unordered = (none[free] if m is None else m[free] for m in (discrete, unordered))
         low, high = xl[free], xu[free]
-        logarithmic = logarithms & (low > 0) & (high >= LOGARITHMIC_RATIO * low) & (high < np.inf)
+        logarithmic = logarithms & (low > 0) & (high >= OTHER_SCALE * low) & (high < np.inf)
         low, high = (np.log(x, out=x.astype(float), where=logarithmic) for x in (low, high))
         origin = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, 0.0))
         width = np.where(np.isfinite(high - low), high - low, 1.0)
@@ -164,7 +159,7 @@ class Space:
         if self.has_discrete:  # the first and the last value get a whole share too
             Z += (self.discrete & ~self.logarithmic) * (Z - 0.5) / self.width
         if self.has_logarithmic:  # a tiny lower bound may only stand for zero
-            Z[::2] = np.where(self.logarithmic, 1 + np.log(Z[::2].clip(1e-9)) / self.width, Z[::2])
+            Z[::2] = np.where(self.logarithmic, 1 + np.log(Z[::2] + 1e-300) / self.width, Z[::2])
         if (unbounded := np.isinf(self.upper - self.lower)).any():
             wide = rng.standard_normal(Z.shape) * 10 ** rng.uniform(-2, 2, (k, 1))
             outside = (wide < self.lower) | (wide > self.upper)
@@ -173,18 +168,32 @@ class Space:
             Z[::2] += unbounded * near[rng.integers(len(near), size=len(Z[::2]))]
         return self.snap(Z)
 
+    def every_row(self) -> Floats:
+        """Of a small space whose variables are all discrete."""
+        axes = [np.arange(*ends, dtype=float) for ends in zip(self.xl, self.xu + 1, strict=True)]
+        return self.to_unit(np.reshape(np.meshgrid(*axes), (len(self.xl), -1)).T)
+
     def mutate(self, Z: Floats, rng: np.random.Generator, rows: Indices | None = None) -> Floats:
         """`Z` with one random variable changed in each of `rows`, by default in all."""
         Z, rows = Z.copy(), np.arange(len(Z)) if rows is None else rows
         count, variable = len(rows), rng.integers(self.n_var, size=len(rows))
-        leap, kind, fineness = rng.uniform([[-1], [0], [-2]], [[1], [1], [0]], (3, count))
-        jump = np.copysign(1 - np.abs(leap) ** (1 / (MUTATION_INDEX + 1)), leap)
-        jump *= 10 ** (fineness * (kind > 1 - FINE_SHARE))
+        leap, kind = rng.uniform(-1, 1, count), rng.random(count)
+        jump = np.copysign(1 - np.abs(leap) ** (1 / (DISTRIBUTION_INDEX + 1)), leap)
         jump = np.where(kind < LEAPING_SHARE, leap, jump) * np.maximum(np.abs(Z[rows, variable]), 1)
         if self.has_discrete:
             whole = self._whole_jumps(Z[rows, variable], variable, jump, rng)
             jump = np.where(self.discrete[variable], whole, jump)
         Z[rows, variable] += jump
+        return self.snap(Z)
+
+    def neighbours(self, Z: Floats, others: Floats, rng: np.random.Generator) -> Floats:
+        """`Z` with one discrete variable changed in each row: by a step, or as far as two of the
+        `others` differ in it."""
+        rows, variable = np.arange(len(Z)), rng.choice(np.flatnonzero(self.discrete), len(Z))
+        one, other = others[rng.integers(len(others), size=(2, len(Z))), variable]
+        jump = (one - other) * rng.random(len(Z)) ** 2 + rng.choice([-1e-300, 1e-300], len(Z))
+        Z = Z.copy()
+        Z[rows, variable] += self._whole_jumps(Z[rows, variable], variable, jump, rng)
         return self.snap(Z)
 
     def _whole_jumps(

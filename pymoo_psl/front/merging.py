@@ -5,30 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.core.data import NOISE_ALLOWANCE, Data
+from pymoo_psl.core.data import Data
 from pymoo_psl.core.dominance import dominating, gained
 from pymoo_psl.core.points import Points, among
-from pymoo_psl.core.scale import Scale
-from pymoo_psl.front.graph import (
+from pymoo_psl.core.scale import Scale, is_many
+from pymoo_psl.core.tuning import (
+    CLEAR_LEAD,
+    FAR,
     LEAST_SEPARATION,
     LONGEST_LINK,
-    MOST_LATTICE_OBJECTIVES,
-    Front,
-    distinct,
+    NOISE_ALLOWANCE,
+    PRECISION,
 )
+from pymoo_psl.front.graph import Front, distinct
 from pymoo_psl.front.pruning import beaten_by_links
-from pymoo_psl.model.spread import lattice_cells
 from pymoo_psl.model.weights import positions_of
-
-# How far a solution must be ahead of the links around it to become a node of its own, as a share
-# of their length.
-LEAST_LEAD = 0.02
-# However coarse the links are, a solution this share of a range ahead of them is kept.
-MOST_DOUBT = 0.01
-# A solution this many spacings from every node shows a part of the front that was missed.
-FAR = 1.5
-# The most rows that become nodes at once.
-MOST_NODES = 8000
 
 
 def with_gains(front: Front, data: Data, spacing: float) -> tuple[Front, float]:
@@ -39,11 +30,11 @@ def with_gains(front: Front, data: Data, spacing: float) -> tuple[Front, float]:
     old, F = scale(front.nodes.F), scale(data.best.F[rows])
     if len(old) and len(rows):
         better = dominating(F @ scale.tilt, old[~unbeaten] @ scale.tilt)
-        if F.shape[1] <= MOST_LATTICE_OBJECTIVES:
+        if not is_many(F.shape[1]):
             better |= front.mesh(scale).tree.query(positions_of(F))[0] > FAR * spacing
         rows = rows[better]
     kept = front.only(unbeaten)
-    front = _adding(kept, data, rows, 0.25 * min(spacing, LONGEST_LINK))
+    front = _adding(kept, data, rows, 2 * LEAST_SEPARATION * min(spacing, LONGEST_LINK))
     return front, gained(old, scale(front.nodes.F[len(kept.nodes) :]))
 
 
@@ -58,7 +49,7 @@ def completed(front: Front, data: Data, spacing: float, seen: Points | None = No
     rows = np.flatnonzero(~among(best, front.nodes.joined(seen) if seen else front.nodes))
     if len(front.nodes):
         F = data.scale(best.F[rows] + NOISE_ALLOWANCE * data.noise)
-        rows = rows[_misses(front, F, data.scale, spacing)]
+        rows = rows[_misses(front, F, data.scale)]
     finest = min(LEAST_SEPARATION * spacing, 2e-4 * (best.n_obj - 1) ** 3)
     return _adding(front, data, rows, finest)
 
@@ -67,13 +58,11 @@ def _adding(front: Front, data: Data, rows: Indices, separation: float) -> Front
     """Add the data's extremes, and its `rows` as far as they are `separation` apart."""
     best, scale = data.best, data.scale
     rows = rows[distinct(scale(best.F[rows]), separation)]
-    if len(rows) > MOST_NODES:
-        rows = rows[lattice_cells(scale.positions(best.F[rows]), MOST_NODES)[1]]
     extremes = data.extremes[~among(best[data.extremes], front.nodes)]
     return replace(front, nodes=front.nodes.joined(best[np.union1d(rows, extremes)]))
 
 
-def _misses(front: Front, F: Floats, scale: Scale, spacing: float) -> Mask:
+def _misses(front: Front, F: Floats, scale: Scale) -> Mask:
     """Which rows of scaled objectives are better in some respect than the mesh's answers."""
     m, mesh, nodes = F.shape[1], front.mesh(scale), scale(front.nodes.F)
     positions = positions_of(F)
@@ -81,13 +70,13 @@ def _misses(front: Front, F: Floats, scale: Scale, spacing: float) -> Mask:
     # Between nodes the front is known only as well as a straight link follows it.
     deviation = 2 * front.largest_at_nodes(front.links, front.deviations(scale))[nearest]
     reach = mesh.reach[nearest]
-    doubt = np.clip(deviation + LEAST_LEAD * (m - 1) * reach, min(1e-4, 0.01 * spacing), MOST_DOUBT)
+    doubt = np.clip(deviation + 2 * CLEAR_LEAD * (m - 1) * reach, PRECISION, CLEAR_LEAD)
     answers = mesh.features(positions, nearest, extra_picks=m) @ nodes
     bar = F + doubt[:, None]
     misses = (answers > bar).any(1)
-    if m > MOST_LATTICE_OBJECTIVES:
+    if is_many(m):
         # Here hardly any row is dominated, however far behind the front it is.
-        behind = (F - answers).mean(1) > np.minimum(deviation / np.sqrt(m), MOST_DOUBT / m)
+        behind = (F - answers).mean(1) > np.minimum(deviation / np.sqrt(m), CLEAR_LEAD / m)
         misses &= ~behind | (reach == 0)
     if m > 2:
         misses[misses] = ~beaten_by_links(front, bar[misses], scale, 0.0)

@@ -6,12 +6,9 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Mask
 from pymoo_psl.core.scale import Scale
+from pymoo_psl.core.tuning import CLEAR_LEAD, MOST_NUMBERS
 from pymoo_psl.front.graph import Front
 from pymoo_psl.model.network import extremes_of
-
-# The total lead, in ranges, that condemns a point, and the layers of the edge that are
-# tried. Past so many pairs of points and links, a front is too rugged for it to matter.
-CLEAR_LEAD, PRUNING_PASSES, MOST_COMPARISONS = 0.005, 3, 5e7
 
 
 def pruned(front: Front, scale: Scale) -> Front:
@@ -21,20 +18,15 @@ def pruned(front: Front, scale: Scale) -> Front:
     part of it, which seldom holds a node.
     """
     front = _without_twins(front, scale)
-    tested = np.zeros(len(front.nodes), dtype=bool)
-    for _ in range(PRUNING_PASSES if front.nodes.n_obj > 2 else 0):
-        mesh, F, holds = front.mesh(scale), scale(front.nodes.F), front.holds.copy()
-        on_edge = mesh.on_edge & ~tested
-        near_edge = on_edge[front.links].any(1)
-        points = np.concatenate([F[on_edge], _middles(front, scale)[near_edge]])
-        beaten = beaten_by_links(front, points, scale, CLEAR_LEAD)
-        if not beaten.any():
-            break
-        kept = np.ones(len(F), dtype=bool)
-        kept[on_edge], kept[F.argmin(0)] = ~beaten[: on_edge.sum()], True
-        holds[np.flatnonzero(holds)[near_edge]] = ~beaten[on_edge.sum() :]
-        front, tested = replace(front, holds=holds).only(kept), (tested | on_edge)[kept]
-    return front
+    if front.nodes.n_obj == 2 or not len(front.links):
+        return front
+    on_edge, F, holds = front.mesh(scale).on_edge, scale(front.nodes.F), front.holds.copy()
+    near_edge = np.flatnonzero(holds)[on_edge[front.links].any(1)]
+    points = np.concatenate([F[on_edge], scale(front.middles.F[near_edge])])
+    unbeaten, kept = ~beaten_by_links(front, points, scale, CLEAR_LEAD / 2), ~on_edge
+    kept[on_edge], holds[near_edge] = np.split(unbeaten, [on_edge.sum()])
+    kept[F.argmin(0)] = True
+    return replace(front, holds=holds).only(kept)
 
 
 def _without_twins(front: Front, scale: Scale) -> Front:
@@ -48,17 +40,11 @@ def _without_twins(front: Front, scale: Scale) -> Front:
     return front.only(kept)
 
 
-def _middles(front: Front, scale: Scale) -> Floats:
-    """The scaled objectives that were evaluated at the middle of each link."""
-    m = front.nodes.n_obj
-    return scale(front.nodes.F[front.links].mean(1) + front.errors[front.holds, :m])
-
-
 def beaten_by_links(front: Front, F: Floats, scale: Scale, lead: float) -> Mask:
     """Which rows of `F` a point on a link matches, with `lead` to spare in total."""
     beaten = np.zeros(len(F), dtype=bool)
-    ends, middles = scale(front.nodes.F)[front.links], _middles(front, scale)
-    if not 0 < len(F) * len(middles) <= MOST_COMPARISONS:
+    ends, middles = scale(front.nodes.F)[front.links], scale(front.middles.F[front.holds])
+    if not 0 < len(F) * len(middles) <= 10 * MOST_NUMBERS:  # or it is too rugged to matter
         return beaten
     # Ranks compare like the values, and being smaller, several times as fast.
     lows = np.minimum(ends.min(1), middles)

@@ -8,7 +8,7 @@ import numpy as np
 from pymoo_psl.arrays import Floats, Mask
 from pymoo_psl.core.exchange import Domain, Reply, Request
 from pymoo_psl.core.points import Points
-from pymoo_psl.core.scale import LEAST_BULK
+from pymoo_psl.core.tuning import LEAST_BULK
 from pymoo_psl.pareto_set.limits import Limits
 from pymoo_psl.pareto_set.record import Record
 from pymoo_psl.scalarizations import HV1

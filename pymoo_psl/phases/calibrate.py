@@ -3,13 +3,9 @@
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.tuning import FEWEST_STEPS
 from pymoo_psl.phases.base import Phase
-from pymoo_psl.phases.state import Stage, State
-
-# Twice the most rows that a calibration takes, and the generations that must be left for it.
-CALIBRATION_ROWS, CALIBRATION_GENERATIONS = 120, 4
-# Rounding errors shrink with the values, so a front on a new scale (as a logarithm) has new noise.
-RECALIBRATING = 5
+from pymoo_psl.phases.state import State
 
 
 class Calibrate(Phase):
@@ -25,11 +21,10 @@ class Calibrate(Phase):
 
     def ask(self, state: State, budget: Budget) -> Request | None:
         again = state.schedule.n_rounds == 1 and not state.conditions.probes
-        again |= state.rescaling > RECALIBRATING
-        if self.asked or state.stage is Stage.SPENT or (state.calibrated and not again):
+        if self.asked or state.domain.space.discrete.all() or (state.calibrated and not again):
             return None
         self.asked = state.calibrated = True
-        if not budget.affords(CALIBRATION_ROWS, CALIBRATION_GENERATIONS):
+        if not budget.affords(120, FEWEST_STEPS):  # twice the most that it takes
             return None
         return Request(state.central.Z if self.Z is None else self.Z, calibrate=True)
 

@@ -2,12 +2,11 @@
 
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.tuning import EPOCH, LEAST_SOLUTIONS
 from pymoo_psl.front.graph import links_per_node
 from pymoo_psl.phases.base import Phase
-from pymoo_psl.phases.evolve import EPOCH
 from pymoo_psl.phases.link import Link
-from pymoo_psl.phases.state import LEAST_SOLUTIONS, LINK_GENERATIONS, Stage, State
-from pymoo_psl.solvers.evolution import offspring
+from pymoo_psl.phases.state import Stage, State
 
 
 class Settle(Phase):
@@ -30,7 +29,7 @@ class Fill(Link):
         while (request := super().ask(state, budget)) is None:
             room = int(min(budget.rows / (2 * links_per_node(state.domain.n_obj)), LEAST_SOLUTIONS))
             missing = min(state.enough_nodes - len(state.front.nodes), room)
-            if missing <= 0 or len(state.front.links) <= 1 or budget.generations < LINK_GENERATIONS:
+            if missing <= 0 or len(state.front.links) <= 1 or budget.generations < 2:
                 return None
             state.front = state.front.halved(state.data.scale, missing)
             super().__init__()
@@ -52,8 +51,9 @@ class UseUp(Phase):
 
     def ask(self, state: State, budget: Budget) -> Request | None:
         if budget.affords(1) and not (budget.may_stop or budget.timed):
-            k = int(min(budget.rows, EPOCH * state.population_size))
-            return Request(offspring(state.population.Z, k, state.domain.space, state.rng))
+            Z = state.children(int(min(budget.rows, EPOCH * state.population_size)))
+            if len(Z):
+                return Request(Z)
         state.data.update()
         state.front, state.stage = state.completed(state.data, state.seen), Stage.DONE
         return None

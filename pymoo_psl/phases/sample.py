@@ -4,11 +4,9 @@ import numpy as np
 
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.tuning import MOST_FAILED_ROWS
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.state import Stage, State
-
-# A run gives up if this many first rows all fail.
-MOST_FAILED_ROWS = 1000
 
 
 class Sample(Phase):
@@ -23,13 +21,15 @@ class Sample(Phase):
         state.resize_population(budget)
         size, starts = state.population_size, state.task.starts
         hopeless = state.rows >= MOST_FAILED_ROWS or not budget.affords(size)
+        hopeless |= state.data.exhausted
         if hopeless or (self.asked and len(state.population)):
             state.stage = Stage.SOLVED if len(state.population) else Stage.DONE
             return None
         most = min(len(starts), (budget.rows - size) / 3, state.domain.most_rows)
         starts = starts[np.linspace(0, len(starts) - 1, int(most)).astype(int)]
         self.asked = True
-        return Request(np.concatenate([starts, state.domain.space.sample(size, state.rng, starts)]))
+        Z = np.concatenate([starts, state.domain.space.sample(size, state.rng, starts)])
+        return Request(Z) if len(Z := state.data.unseen(Z)) else self.ask(state, budget)
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:
         state.select(state.data.record(request, reply))

@@ -1,6 +1,7 @@
 """All that changes in a run and outlasts a phase."""
 
-from dataclasses import replace
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -12,37 +13,47 @@ from pymoo_psl.core.exchange import Conditions, Domain
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.space import Space
 from pymoo_psl.core.task import Task
+from pymoo_psl.core.tuning import (
+    EPOCH,
+    HOPED_RATE,
+    LEAST_POPULATION,
+    LEAST_SOLUTIONS,
+    LONGEST_LINK,
+    MOVING_GAIN,
+    NOTABLE_GAIN,
+    PATIENCE,
+    POPULATION,
+    PRECISION,
+    SIDE_SHARE,
+    SLACK,
+)
 from pymoo_psl.front.graph import Front, links_per_node
 from pymoo_psl.front.merging import completed, with_gains
-from pymoo_psl.phases.aims import COARSEST_SPACING, Round
 from pymoo_psl.phases.schedule import RoundSize, Schedule
 from pymoo_psl.scalarizations import RayScalarization
-from pymoo_psl.solvers.evolution import survivors
-
-POPULATION, LEAST_POPULATION = 50, 16
-# A small budget gets a smaller population, so that it lasts for this many generations.
-LEAST_GENERATIONS = 60
-# Once evolution has beaten a round, it goes on until this many generations have gained nothing,
-# but for no more than this share of the budget.
-PATIENCE, PATIENCE_SHARE = 140, 0.3
-# Shares of hypervolume that evolution gains: enough to count, and enough to move the front.
-NOTABLE_GAIN, MOVING_GAIN = 1e-4, 3e-3
-# So does a round that changes an objective's range by this much, as a logarithm.
-MOVING_RESCALING = 0.3
-# The most of a budget that is kept back for the last links, and the generations that they take.
-LINK_SHARE, LINK_GENERATIONS = 0.05, 2
-# The fewest solutions that a result should have, and the most of a budget kept back for that.
-LEAST_SOLUTIONS, FILL_SHARE = 100, 0.12
+from pymoo_psl.solvers.base import Job
+from pymoo_psl.solvers.evolution import offspring, survivors
+from pymoo_psl.solvers.goals import Goals
 
 
 class Stage(Enum):
     NEW = auto()
     #: A sample or a round has ended.
     SOLVED = auto()
-    EVOLVED = auto()
-    #: The search has spent its part of the budget.
-    SPENT = auto()
+    EXPLORED = auto()
     DONE = auto()
+
+
+@dataclass
+class Account:
+    """How a kind of search has done."""
+
+    epochs: int = 0
+    #: The share of hypervolume that it lately gained per row, or is hoped to.
+    rate: float = HOPED_RATE
+    #: The rows of its last epoch, and the count of all rows when that ended.
+    cost: float = np.inf
+    ended: int = 0
 
 
 class State:
@@ -61,19 +72,16 @@ class State:
         #: The best rows when the front was last completed.
         self.seen = Points.none(domain)
         self.schedule = Schedule(domain)
-        #: Of the last round: its size, the distance between its nodes, its unsettled corners, and
-        #: how far it changed the objectives' ranges.
-        self.size: RoundSize | None = None
-        self.spacing = 0.1
-        self.corners: Round | None = None
-        self.rescaling = 0.0
-        self.tails_followed = False
+        #: The distance between the last round's nodes.
+        self.spacing = LONGEST_LINK
+        self.ends_solved = self.refined = False
 
         self.population, self.population_size = Points.none(domain), LEAST_POPULATION
-        #: The children that may still be bred without a gain.
+        #: The rows that they may still take without a gain.
         self.patience = 0
-        #: What evolution has gained since the last round.
-        self.evolved_gain = 0.0
+        #: What the searches have gained since the last round.
+        self.searched_gain = 0.0
+        self.accounts: dict[str, Account] = defaultdict(Account)
 
     @property
     def domain(self) -> Domain:
@@ -96,8 +104,8 @@ class State:
         self.data.move_to(domain, moved)
         self.front = self.trained = Front.of(moved(self.front.nodes))
         self.population, self.schedule = moved(self.population), Schedule(domain)
-        self.stage, self.patience, self.rescaling = Stage.NEW, 0, 0.0
-        self.calibrated = self.tails_followed = False
+        self.stage, self.patience = Stage.NEW, 0
+        self.calibrated = self.ends_solved = False
 
     # The front
 
@@ -118,27 +126,35 @@ class State:
 
     @property
     def notable_gain(self) -> float:
-        """A coarse front leaves more to find that does not count, as do many objectives."""
-        coarseness = min(self.spacing, COARSEST_SPACING) * max(1, self.domain.n_obj - 2) ** 2
-        return max(NOTABLE_GAIN, 0.01 * coarseness)
+        """Many objectives leave more to find between the nodes, which does not count."""
+        return NOTABLE_GAIN * max(1, self.domain.n_obj - 2) ** 2
 
     @property
     def moving(self) -> bool:
         """Whether the front has moved too far since the last round to be worth refining."""
-        gained = self.evolved_gain > max(MOVING_GAIN, self.notable_gain)
-        return gained or self.rescaling > MOVING_RESCALING
+        return self.searched_gain > max(MOVING_GAIN, self.notable_gain)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the last round was smooth, and no search has beaten it."""
+        return not self.schedule.rough and self.searched_gain <= self.notable_gain
+
+    @property
+    def has_solved(self) -> bool:
+        """Whether there has been a round, or never will be one."""
+        return self.schedule.n_rounds > 0 or bool(self.domain.space.discrete.all())
 
     @property
     def starts(self) -> Points:
         """Where solvers start: the best solutions, or else the least infeasible."""
-        return self.data.best if len(self.data.best) else self.population[:8]
+        return self.data.best if len(self.data.best) else self.population[: LEAST_POPULATION // 2]
 
     @property
     def central(self) -> Points:
         """Two of the `starts`: the nearest to the middle of the front, and a typical one."""
         starts = self.starts
-        order = np.argsort(self.data.scale(starts.F).max(1)) if self.data.best else [0] * 8
-        return starts[np.take(order, [0, len(starts) // 2])]
+        order = np.argsort(self.data.scale(starts.F).max(1) if self.data.best else [0])
+        return starts[order[[0, len(order) // 2]]]
 
     def merge(self) -> float:
         """Bring better rows into the front, and tell the share of hypervolume gained; while nothing
@@ -159,17 +175,38 @@ class State:
     # The population
 
     def resize_population(self, budget: Budget) -> None:
-        most = min((self.rows + budget.rows) / LEAST_GENERATIONS, self.domain.most_rows / 10)
+        most = min((self.rows + budget.rows) / (4 * EPOCH), self.domain.most_rows / EPOCH)
         self.population_size = int(np.clip(most, LEAST_POPULATION, POPULATION))
 
     def select(self, points: Points) -> None:
         rivals = self.population.joined(points)
         self.population = survivors(rivals, self.population_size, self.data)
 
-    def encourage(self, share: float, budget: Budget) -> None:
-        """Allow this `share` of the full patience, which is less on a small budget."""
-        full = min(PATIENCE * self.population_size, PATIENCE_SHARE * (self.rows + budget.rows))
-        self.patience = max(self.patience, int(share * full))
+    def children(self, k: int) -> Floats:
+        """Up to `k` rows that were never evaluated; none only if the space is exhausted."""
+        space, unseen = self.domain.space, self.data.unseen
+        Z = unseen(bred := offspring(self.population.Z, k, space, self.rng))
+        for _ in range(10):
+            if len(Z) >= k:
+                return Z[:k]
+            Z = unseen(np.vstack([Z, bred := space.mutate(bred, self.rng)]))
+        small = space.size <= self.domain.most_rows
+        return (
+            Z if len(Z) else unseen(space.every_row() if small else space.sample(k, self.rng))[:k]
+        )
+
+    def encourage(self) -> None:
+        self.patience = PATIENCE * self.population_size
+
+    def job(self, starts: Floats, goals: Goals, steps: int, basis: Floats | None = None) -> Job:
+        """Corners are solved more precisely than the rest, to follow the faint tilt."""
+        domain, starts = self.domain, self.domain.space.snap(starts)
+        if not self.conditions.probes:  # an exact derivative may be infinite on a bound
+            inside = np.where(domain.space.discrete, 0, PRECISION**2)
+            starts = np.clip(starts, domain.lower + inside, domain.upper - inside)
+        tolerance = PRECISION * np.where(goals.corners.any(1), 0.01, 1)
+        slack = SLACK * self.spacing
+        return Job(starts, goals, domain, self.data.scale, steps, tolerance, slack, basis)
 
     # The budget
 
@@ -179,14 +216,20 @@ class State:
         return LEAST_SOLUTIONS // 2 + 3 if self.domain.n_obj == 2 else LEAST_SOLUTIONS
 
     def spendable(self, budget: Budget) -> Budget:
-        """The budget less what it takes to link the solutions that evolution adds."""
+        """The budget less what it takes to link the solutions that the searches add."""
         total, n_obj = self.rows + budget.rows, self.domain.n_obj
-        loose = len(self.data.best) if self.schedule.rough or self.moving else 20
-        rows = min(LINK_SHARE * total, loose * links_per_node(n_obj))
-        if n_obj == 2 and self.schedule.nodes < self.enough_nodes:
-            rows = max(rows, min(FILL_SHARE * total, 2 * self.enough_nodes))
-        generations = budget.generations - LINK_GENERATIONS
+        loose = max(len(self.data.best), 2 * self.enough_nodes) * links_per_node(n_obj)
+        share = SIDE_SHARE * (1 + (n_obj == 2 and self.schedule.nodes < self.enough_nodes))
+        rows = 0 if self.domain.space.discrete.all() else min(share * total, loose)
+        generations = budget.generations - 2
         return replace(budget, rows=budget.rows - rows, generations=generations)
+
+    def must_spend(self, budget: Budget) -> bool:
+        """Whether a fixed budget has rows left for the searches."""
+        return not (budget.may_stop or self.data.exhausted) and self.spendable(budget).affords(1)
+
+    def only_searches_remain(self, budget: Budget) -> bool:
+        return self.refined and not (budget.may_stop or self.next_round(budget))
 
     def next_round(self, budget: Budget) -> RoundSize | None:
         # Until the route is known, assume the cheapest.

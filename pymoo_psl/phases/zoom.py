@@ -6,20 +6,19 @@ from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
+from pymoo_psl.core.tuning import MOST_STEPS, OTHER_SCALE, ROUND_SHARE
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.state import State
 
-# The box is suspect if an objective spreads this many times as far over it as over the front.
-SUSPECT_SPREAD = 1e3
-# It is too wide if a step of this length takes a solution off the whole front, and each longer one
-# much farther still. On a rugged function they do not, and its box holds the better basins.
-TELLING_STEP = 1e-3
+# The steps that are tried, down to the last that a float can take.
 STEPS = 10.0 ** -np.arange(1, 15)
 
 
 class Zoom(Phase):
     """Finds how far each variable must move to matter, and starts again in a box of that size.
 
+    A box is too wide if a tiny step takes a solution off the whole front, and each longer one much
+    farther still. On a rugged function they do not, and its box holds the better basins.
     Difference probes, first steps and mutations are all measured in the unit box.
     """
 
@@ -27,15 +26,15 @@ class Zoom(Phase):
 
     def __init__(self) -> None:
         #: The steps to try next; none when the phase is over.
-        self.steps: Floats = np.array([TELLING_STEP])
+        self.steps: Floats = np.array([1 / OTHER_SCALE])
 
     def ask(self, state: State, budget: Budget) -> Request | None:
         data, space = state.data, state.domain.space
-        wide = (data.spread[: state.domain.n_obj] > SUSPECT_SPREAD * data.scale.range).any()
+        wide = (data.spread[: state.domain.n_obj] > OTHER_SCALE * data.scale.range).any()
         rows = 2 * len(STEPS) * space.n_var
         if not (wide or len(data.best) < 2) or not (len(self.steps) and state.task.zooms):
             return None
-        if not budget.affords(5 * rows, 10) or rows > state.domain.most_rows:
+        if not budget.affords(rows / ROUND_SHARE, MOST_STEPS) or rows > state.domain.most_rows:
             return None
         moves = np.eye(space.n_var) * ~(space.discrete | space.logarithmic)
         moves = np.outer(self.steps, [1, -1])[:, :, None, None] * moves
@@ -55,7 +54,7 @@ class Zoom(Phase):
         steady = (last >= 0) & ~(change[:2] < 3 * change[1:3]).any(0) & ~(change[-1] > 1)
         shortening = np.sqrt(change[last, np.arange(space.n_var)].clip(1, 100))
         lengths = np.where(steady, 2 * STEPS[last] / shortening, 1)
-        if lengths.min() <= 2 * TELLING_STEP:
+        if lengths.min() <= 2 / OTHER_SCALE:
             lengths = np.maximum(lengths, np.ptp(state.starts.Z, axis=0)).clip(max=1)
             low = np.clip(centre.Z[0] - lengths / 2, space.lower, space.upper - lengths)
             low[lengths == 1] = 0

@@ -8,13 +8,14 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.data import Data
 from pymoo_psl.core.dominance import dominating, gained
 from pymoo_psl.core.task import Task
+from pymoo_psl.core.tuning import LATE_SHARE
 from pymoo_psl.front.graph import Front
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.infill import FEWEST_ROWS, Design, Infill, Knowledge, estimated
 from pymoo_psl.phases.noise import CheckNoise, notable_noise
 from pymoo_psl.phases.state import Stage
 from pymoo_psl.plans.costly_set import learned_on
-from pymoo_psl.plans.default import LATE_SHARE, DefaultTraining
+from pymoo_psl.plans.default import DefaultTraining
 from pymoo_psl.plans.training import Outcome
 
 # Models choose the rows of budgets up to this, with at most so many variables and objectives.

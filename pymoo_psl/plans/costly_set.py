@@ -52,7 +52,7 @@ def learned_on(
     kept = ~predicted
     kept[predicted] = ~dominating(Y[predicted, :m], Y[~predicted, :m])
     kept[kept] = non_dominated(Y[kept, :m])
-    front = Front(Points(nodes.Z, Y, m), links, np.ones(len(links), dtype=bool), 0 * Y[links[:, 0]])
+    front = Front.of(Points(nodes.Z, Y, m), links)
     return front.only(kept), predicted[kept], errors[kept, :m]
 
 

@@ -8,24 +8,20 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.data import Data
 from pymoo_psl.core.dominance import dominating, gained
 from pymoo_psl.core.exchange import Conditions, Request
+from pymoo_psl.core.tuning import DEFAULT_ROWS, LATE_SHARE
 from pymoo_psl.front.pruning import pruned
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.calibrate import Calibrate
 from pymoo_psl.phases.ending import Complete, Fill, Settle, UseUp
-from pymoo_psl.phases.evolve import Evolve
+from pymoo_psl.phases.ends import SolveEnds
+from pymoo_psl.phases.explore import Explore
 from pymoo_psl.phases.link import Link
+from pymoo_psl.phases.refine import Refine
 from pymoo_psl.phases.sample import Sample
-from pymoo_psl.phases.solve import FollowTails, Mend, Review, SolveCorners, SolveRound
+from pymoo_psl.phases.solve import Review, SolveRound
 from pymoo_psl.phases.state import Stage, State
 from pymoo_psl.phases.zoom import Zoom
 from pymoo_psl.plans.training import Outcome, Training
-
-# Without a budget, a run stops on evidence, and at the latest after this many rows.
-DEFAULT_ROWS = 300_000
-# How far each pass of mending tries to move the ends of the front's pieces, in spacings.
-MENDING_PUSHES = (0.4, 0.2)
-# The last part of a run, whose gain tells whether it has converged.
-LATE_SHARE = 0.2
 
 
 def next_phases(state: State, budget: Budget) -> list[Phase]:
@@ -33,11 +29,13 @@ def next_phases(state: State, budget: Budget) -> list[Phase]:
     if state.stage is Stage.NEW:
         return [Sample()]
     if state.stage is Stage.SOLVED:
-        return [Mend(MENDING_PUSHES[: 1 + (state.domain.n_obj == 2)]), Evolve(), Calibrate()]
-    if state.stage is Stage.EVOLVED and (size := state.next_round(budget)) is not None:
-        return [SolveRound(size), Link(), Review(), SolveCorners(), FollowTails(), Zoom()]
-    if state.stage is Stage.EVOLVED and not budget.may_stop:
-        return [Evolve(to_the_end=True), Calibrate()]
+        return [Explore(), Calibrate()]
+    if state.stage is Stage.EXPLORED and (size := state.next_round(budget)) is not None:
+        return [SolveRound(size), Link(), Review(), SolveEnds(), Zoom()]
+    if state.stage is Stage.EXPLORED and not state.refined:
+        return [Link(), Refine(), Link(), Refine(), Link()]
+    if state.stage is Stage.EXPLORED and state.must_spend(budget):
+        return [Explore()]
     if state.stage is not Stage.DONE:
         return [Settle(), Link(), Fill(), Complete(), Link(), UseUp()]
     return []
@@ -80,7 +78,7 @@ class DefaultTraining(Training):
         """The share of hypervolume by which the end of the run beat what came before."""
         state = self.state
         if state.schedule.n_rounds and not (state.schedule.rough or state.moving):
-            return state.evolved_gain
+            return state.searched_gain
         earlier = [F for rows, F in state.history if rows <= (1 - LATE_SHARE) * state.rows]
         if not earlier:
             return 1.0

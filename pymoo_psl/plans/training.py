@@ -94,10 +94,6 @@ class Training(ABC):
         """The best solutions so far. Like `outcome`, but quicker."""
         return self.state.data.updated()
 
-    def solutions(self, inputs: Floats) -> Floats:
-        """The unit variables that nodes stand for."""
-        return inputs
-
     @abstractmethod
     def outcome(self) -> Outcome:
         """The result so far. It evaluates nothing and leaves the training as it is."""

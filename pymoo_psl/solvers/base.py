@@ -48,6 +48,13 @@ class Solver(ABC):
     def started(self) -> bool:
         return bool(self.n_steps.any())
 
+    def remember(self, points: Points, level: Floats, allowance: Floats | float = 0) -> None:
+        """Keep each moving row's point if it is feasible and no more than `allowance` worse."""
+        better = points.feasible & (level < self.best_level[self.moving] + allowance)
+        rows = self.moving[better]
+        self.best.Z[rows], self.best.Y[rows] = points.Z[better], points.Y[better]
+        self.best_level[rows] = level[better]
+
     @abstractmethod
     def ask(self) -> Request | None:
         """The next batch, or None when done. Asking again before `tell` changes nothing."""

@@ -7,26 +7,16 @@ from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.core.data import Data
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.space import Space
-
-# A parent is the best of this many members drawn at random.
-TOURNAMENT = 3
-# The distribution index of simulated binary crossover (Deb and Agrawal).
-CROSSOVER_INDEX = 25
-# The share of children made from a difference of members, which follows slanted valleys.
-DIFFERENTIAL_SHARE = 0.05
-# Mutated variables per child.
-MUTATIONS = 0.7
-# A child this close to its parent, summed over the unit variables, counts as a copy.
-COPY_DISTANCE = 1e-2
+from pymoo_psl.core.tuning import COPY_DISTANCE, DIFFERENTIAL_SHARE, DISTRIBUTION_INDEX, MUTATIONS
 
 
 def offspring(parents: Floats, k: int, space: Space, rng: np.random.Generator) -> Floats:
     """`k` children of `parents`, which are ordered from best to worst."""
-    picks = rng.integers(len(parents), size=(TOURNAMENT, 3, k)).min(0)
+    picks = rng.integers(len(parents), size=(3, 3, k)).min(0)  # tournaments of three
     first, second = parents[picks[0]], parents[picks[1]]
     # Half of the variables stay. The others land near one parent or the other.
     size, side = rng.random((2, k, space.n_var), dtype=np.float32)
-    spread = np.where(size < 0.5, 2 * size, 0.5 / (1 - size)) ** (1 / (CROSSOVER_INDEX + 1))
+    spread = np.where(size < 0.5, 2 * size, 0.5 / (1 - size)) ** (1 / (DISTRIBUTION_INDEX + 1))
     share = (side < 0.5) * (0.5 + np.copysign(spread, side - 0.25) / 2)
     Z = first + share * (second - first)
     moved = int(DIFFERENTIAL_SHARE * k)

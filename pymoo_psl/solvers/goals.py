@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.core.exchange import Domain
 from pymoo_psl.scalarizations import Scalarization
 
 # The height of a plane that must never count.
@@ -29,6 +30,13 @@ class Goals:
         return Goals(
             self.scalarization, self.directions[rows], self.corners[rows], self.margins[rows]
         )
+
+    @classmethod
+    def alone(cls, scalarization: Scalarization, objectives: Indices, domain: Domain) -> "Goals":
+        """Each of these objectives by itself."""
+        corners = np.eye(domain.n_obj, dtype=bool)[objectives]
+        margins = domain.margins(np.zeros((len(corners), len(domain.room))))
+        return cls(scalarization, np.full(corners.shape, 1 / domain.n_obj), corners, margins)
 
     def level(self, rows: Indices, F: Floats) -> Floats:
         level = self.scalarization.level(F, self.directions[rows])

@@ -3,13 +3,8 @@
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.core.tuning import MOST_DENSE_VARIABLES, MOST_GROWTH, STORED_STEPS
 from pymoo_psl.solvers.sqp.programme import solved
-
-# Up to this many variables a full matrix is quicker than the recursion over stored steps.
-MOST_DENSE_VARIABLES = 48
-STORED_STEPS = 6
-# An estimate may grow to this multiple of the first guess. Beyond it, rounding spoils the step.
-MOST_GROWTH = 3e4
 
 
 class DenseCurvature:

@@ -10,28 +10,20 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.exchange import Reply, Request
-from pymoo_psl.core.points import Points
+from pymoo_psl.core.points import Points, Tangents
+from pymoo_psl.core.tuning import (
+    CLEARANCE,
+    DOUBT,
+    FIRST_STEP,
+    LEAST_COSINE,
+    LEAST_CURVATURE,
+    MOST_REACH,
+    PRECISION,
+    RESTORING_STEPS,
+)
 from pymoo_psl.solvers.base import Job, Solver
 from pymoo_psl.solvers.sqp.curvature import curvature_for
-from pymoo_psl.solvers.sqp.step import Step, Tangents, dot, solve
-
-# The first step's length, in box widths.
-FIRST_STEP = 0.2
-# Where the loss is flatter than this per box width, the first step is shorter.
-LEAST_SLOPE = 1e-6
-# A step is credited with between these multiples of the curvature that was assumed for it. The
-# first is Powell's damping: steps grow fivefold where the loss is flat. The second keeps a step
-# that overshoots into a singularity from stalling the row.
-LEAST_CURVATURE, MOST_CURVATURE = 0.2, 1e3
-# The same for the angle between a step and the change in gradient, or the update would explode.
-LEAST_COSINE = 1e-3
-# Until a row trusts its curvature, its predicted gain must be this far below the tolerance.
-DOUBT = 0.003
-# Steps that only regain feasibility, at the end. They reuse the last gradients.
-RESTORING_STEPS = 2
-# The distance, in box widths, that steps keep from every inequality. Where infeasible rows are not
-# simulated, it must leave room for difference probes.
-CLEARANCE, PROBING_CLEARANCE = 1e-9, 1e-6
+from pymoo_psl.solvers.sqp.step import Step, dot, solve
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +44,10 @@ class SQP(Solver):
         starts, (k, n_var), n_out = job.starts, job.starts.shape, job.domain.n_out
         self.goals, self.domain, self.scale = job.goals, job.domain, job.scale
         self.steps_left = job.steps + RESTORING_STEPS
-        self.here, self.beside = (
-            Tangents(starts.copy(), np.zeros((k, n_out)), np.zeros((k, n_out, n_var)))
-            for _ in range(2)
-        )
+        self.here, self.beside = Tangents.at(starts, n_out), Tangents.at(starts, n_out)
         self.radius = np.full(k, 2 * FIRST_STEP)
-        self.reach = np.full(k, 0.05)  # how far the last step moved the objectives
+        self.reach = np.full(k, MOST_REACH)  # how far the last step moved the objectives
         self.curvature = curvature_for(k, n_var)
-        self.informed = np.zeros(k, dtype=bool)  # whether any curvature has been measured
         self.trusted = np.zeros(k, dtype=bool)
         self.multipliers = np.empty((k, 0))
         #: The rows that have a point to step from, and those whose objectives there are guesses.
@@ -87,7 +75,7 @@ class SQP(Solver):
         V[:, m:] += self.goals.margins[rows]
         simulated, evaluated = ~np.isnan(V[:, 0]), ~np.isnan(V[:, -1])
         if len(at := np.flatnonzero(evaluated & ~simulated)):
-            here, self.clearance = self.here[rows[at]], PROBING_CLEARANCE
+            here, self.clearance = self.here[rows[at]], PRECISION  # room for probes
             V[at, :m] = here.V[:, :m] + np.einsum("kmn,kn->km", here.J[:, :m], Z[at] - here.Z)
         V[~evaluated] = 0
         level = np.where(evaluated, self.goals.level(rows, V[:, :m]), np.inf)
@@ -96,7 +84,7 @@ class SQP(Solver):
         else:
             self.n_steps[rows] += 1
             J[:, :m] = (self.scale.tilt.T / self.scale.range) @ J[:, :m]
-            if (unknown := ~(np.abs(J) < 1e150)).any():
+            if (unknown := ~np.isfinite(J)).any():
                 J = np.where(unknown, self.here.J[rows], J)
             J[:, :, self.domain.space.discrete] = 0
         if self.trial is None:
@@ -105,7 +93,9 @@ class SQP(Solver):
             self.steps_left -= 1
             new, has_gradients = Tangents(Z, V, J), reply.jacobian is not None
             accepted = self._judge(self.trial, new, level, has_gradients)
-        self._remember(Points(Z, reply.Y, m), level + self._lacks_margin(rows, V), accepted)
+        # An accepted point is nearer the front, even if a slight miss of its aim raises its level.
+        rank = level + self._lacks_margin(rows, V)
+        self.remember(Points(Z, reply.Y, m), rank, self.job.slack * accepted)
         self.unsimulated[rows[accepted]] = ~simulated[accepted]
         if self.trial is None:
             self.moving, self.alive = rows[evaluated], evaluated
@@ -126,15 +116,6 @@ class SQP(Solver):
     def _lacks_margin(self, rows: Indices, V: Floats) -> Mask:
         return np.asarray((V[:, self.domain.n_obj :] > 0.5 * self.goals.margins[rows]).any(1))
 
-    def _remember(self, points: Points, level: Floats, accepted: Mask) -> None:
-        # An accepted point is nearer the front, even if a slight miss of its aim raises its level.
-        better = points.feasible & (
-            level < self.best_level[self.moving] + self.job.slack * accepted
-        )
-        rows = self.moving[better]
-        self.best.Z[rows], self.best.Y[rows] = points.Z[better], points.Y[better]
-        self.best_level[rows] = level[better]
-
     def _judge(self, trial: _Trial, new: Tangents, level: Floats, has_gradients: bool) -> Mask:
         """Accept the trial points that gained, and learn from all of them."""
         m, rows, at, step = self.domain.n_obj, self.moving, trial.at, trial.step
@@ -153,7 +134,7 @@ class SQP(Solver):
             fall[restoring] = accepted[restoring]
         radius = np.where(fall > 0, np.maximum(self.radius[rows], 3 * length), length)
         self.radius[rows] = np.where(accepted, radius, 0.25 * length)
-        self.reach[rows] = np.clip(np.abs(change[:, :m]).max(1), 1e-5, 0.05)
+        self.reach[rows] = np.clip(np.abs(change[:, :m]).max(1), PRECISION, MOST_REACH)
         if has_gradients:
             s, y = new.Z - here.Z, np.einsum("ko,kon->kn", prices, new.J - here.J)
             assumed = trial.share**2 * step.curvature[at] * (level < np.inf)
@@ -167,8 +148,6 @@ class SQP(Solver):
                 within = np.where(crossed[:, None], new.Z - beside.Z, s)
                 assumed *= dot(within, within) / dot(s, s).clip(1e-300)
                 s, y = within, np.where(crossed[:, None], y_beside, y)
-            # The predicted gain is only a guess until a step across the front has met about the
-            # curvature that it expected.
             self.trusted[rows] = (step.promise[at] < self.job.slack) & (dot(s, y) > 0.5 * assumed)
             self._learn(rows, s, np.where(step.held[at], 0, y), assumed)
             self.beside[rows[replaced & accepted]] = here[replaced & accepted]
@@ -179,15 +158,12 @@ class SQP(Solver):
     def _learn(self, rows: Indices, s: Floats, y: Floats, assumed: Floats) -> None:
         if not (useful := (assumed > 1e-30) & (dot(s, s) > 0)).all():
             rows, s, y, assumed = rows[useful], s[useful], y[useful], assumed[useful]
-        y *= (assumed / np.maximum(assumed, dot(s, y) / MOST_CURVATURE))[:, None]
         seen = dot(s, y)
         credited = np.maximum(seen, LEAST_CURVATURE * assumed)
         credited = np.maximum(credited, LEAST_COSINE * np.sqrt(dot(s, s) * dot(y, y)))
         y += s * ((credited - seen) / dot(s, s))[:, None]
         # BFGS soon corrects steps that are too long, but not those that are too short.
-        growth = np.maximum(assumed / credited, np.where(self.informed[rows], 1, 0.1))
-        self.curvature.update(rows, s, y, growth)
-        self.informed[rows] = True
+        self.curvature.update(rows, s, y, np.maximum(assumed / credited, 1))
 
     def _propose(self) -> None:
         """Solve each moving row's model for its next step, and retire the rows that are done."""
@@ -218,9 +194,7 @@ class SQP(Solver):
         tolerance = self.job.tolerance[rows] * np.where(self.trusted[rows], 1, DOUBT)
         settled = (step.gain < tolerance) & (step.promise < self.job.slack)
         settled &= ~self._lacks_margin(rows, here.V)
-        settled |= ~(share * length > 1e-15) | (
-            (share < 0.01) & (share * step.gain < 0.01 * tolerance)
-        )
+        settled |= ~(share * length > np.finfo(float).eps)
         self.settled[rows[settled & np.isfinite(length)]] = True
 
         at = np.flatnonzero(~settled)
@@ -232,20 +206,18 @@ class SQP(Solver):
 
     def _first_guess(self, here: Tangents, heights: Floats, slopes: Floats) -> None:
         """Share the multipliers among the highest planes, and size the step by their slope."""
-        shares = (heights > -0.1) / (heights > -0.1).sum(1, keepdims=True)
+        shares = (highest := heights > -MOST_REACH) / highest.sum(1, keepdims=True)
         self.multipliers = np.zeros(
             (len(self.radius), 2 * heights.shape[1] + len(self.domain.room))
         )
         self.multipliers[self.moving, : heights.shape[1]] = shares
-        # Between the largest and the typical slope: one steep variable must not hold back many.
-        A = np.abs(slopes @ self._unblocked(here))
-        steepest = dot(shares, np.minimum(A.max(2), 3 * A.mean(2)))
-        self.curvature.reset(self.moving, FIRST_STEP / steepest.clip(LEAST_SLOPE))
+        steepest = dot(shares, np.abs(slopes @ self._unblocked(here)).max(2))
+        self.curvature.reset(self.moving, FIRST_STEP / steepest.clip(PRECISION))
 
     def _unblocked(self, here: Tangents) -> Floats:
         """The objectives' gradients, without the parts that push against a bound."""
         J, Z = here.J[:, : self.domain.n_obj], here.Z[:, None]
-        at_lower, at_upper = self.domain.lower + 1e-9 > Z, self.domain.upper - 1e-9 < Z
+        at_lower, at_upper = self.domain.lower + CLEARANCE > Z, self.domain.upper - CLEARANCE < Z
         return np.where((at_lower & (J > 0)) | (at_upper & (J < 0)), 0, J)
 
     def _gram(self, here: Tangents) -> Floats:

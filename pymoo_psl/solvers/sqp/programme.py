@@ -10,14 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-
-# Makes dependent rows solvable, and turns contradictory ones into least squares.
-RIDGE = 1e-12
-# Passes over the set of variables held at a bound. Only the first few may let one go, so that
-# the passes cannot cycle.
-PASSES, RELEASING_PASSES = 8, 5
-# Beyond this many, only the constraints nearest to being violated take part.
-MOST_CONSTRAINTS = 64
+from pymoo_psl.core.tuning import MOST_CONSTRAINTS, RIDGE
 
 # (batch rows, vectors (k, p, n), held variables (k, n), their steps (k, n)) -> three arrays.
 # With ``H`` the inverse of ``B`` on the free variables: each vector times ``H``; the step that
@@ -51,14 +44,15 @@ def solve_step(
     step, multipliers = np.zeros_like(low), guess.copy()
     rows: Indices = np.arange(len(A))
     hold, d, active = held, step, guess > 0
-    for done in range(PASSES):
+    # Only the first passes may let a held variable go, so that they cannot cycle.
+    for releasing in [True] * 5 + [False] * 3:
         moves, d, forces = reduced(rows, A, hold, d * hold)
         Q = moves @ A.transpose(0, 2, 1)
         mu = _dual(Q, c + np.einsum("kpn,kn->kp", A, d), n_planes, active)
         wanted = d - np.einsum("kp,kpn->kn", mu, moves)
         d = np.minimum(np.maximum(wanted, low), high)
         change = d != wanted
-        if done < RELEASING_PASSES:
+        if releasing:
             pull = np.einsum("kp,kpn->kn", mu, A)
             if forces is not None:
                 pull += forces[:, 0] - np.einsum("kp,kpn->kn", mu, forces[:, 1:])

@@ -4,36 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats, Indices, Mask
+from pymoo_psl.arrays import Floats, Mask
 from pymoo_psl.core.exchange import Domain
+from pymoo_psl.core.points import Tangents
+from pymoo_psl.core.tuning import LEAST_PENALTY, LEAST_TURN, OVERSHOOT
 from pymoo_psl.solvers.goals import ABSENT
 from pymoo_psl.solvers.sqp.programme import Reduced, solve_step
-
-# The merit charges a violation at twice its multiplier, and at least this much per box width.
-LEAST_PENALTY = 0.1
-# A multiplier this large means that the linearised constraints contradict each other.
-MOST_MULTIPLIER = 1e5
-# A restoring step aims this share of the violation beyond the boundary.
-OVERSHOOT = 0.3
-# A tangent from elsewhere is lowered by this times the squared distance, so that it ages.
-AGEING = 0.1
-# It counts only if the gradient turns by this many times its size per box width between the two.
-LEAST_TURN = 20
-
-
-@dataclass(eq=False)
-class Tangents:
-    """Rows of variables `Z`, their scaled outputs `V`, and the Jacobians `J`."""
-
-    Z: Floats
-    V: Floats
-    J: Floats
-
-    def __getitem__(self, rows: Indices | Mask) -> "Tangents":
-        return Tangents(self.Z[rows], self.V[rows], self.J[rows])
-
-    def __setitem__(self, rows: Indices, other: "Tangents") -> None:
-        self.Z[rows], self.V[rows], self.J[rows] = other.Z, other.V, other.J
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +23,7 @@ class Step:
     penalties: Floats  # the merit's factor for each violation
     promise: Floats  # the fall in merit
     gain: Floats  # the part of it that is not mere movement along the front
-    curvature: Floats  # d' B d; zero where the step teaches nothing
+    curvature: Floats  # d' B d
     at_kink: Mask  # whether the planes beside shaped the step
 
 
@@ -76,7 +52,7 @@ def solve(
     apart = here.Z - beside.Z
     error = here.V[:, :m] - beside.V[:, :m] - np.einsum("kmn,kn->km", beside.J[:, :m], apart)
     distance = np.abs(apart).max(1, keepdims=True)
-    drop = np.abs(np.einsum("kpm,km->kp", slopes, error)) + AGEING * distance**2
+    drop = np.abs(np.einsum("kpm,km->kp", slopes, error))
     A_here, A_beside = slopes @ here.J[:, :m], slopes @ beside.J[:, :m]
     turn = np.abs(A_here - A_beside).max(2)
     kinked = (turn > LEAST_TURN * distance * np.abs(A_here).max(2)) & (distance > 0)
@@ -89,15 +65,13 @@ def solve(
     c = [
         heights,
         np.where(kinked, heights - drop, ABSENT),
-        (C / norms + clearance * np.isinf(domain.room)).clip(ABSENT, 1e3),
+        (C / norms + clearance * np.isinf(domain.room)).clip(ABSENT, -ABSENT),
     ]
     rows, offsets, p = np.concatenate(A, axis=1), np.concatenate(c, axis=1), heights.shape[1]
     d, mu, held = solve_step(
         rows, offsets, 2 * p, domain.lower - here.Z, domain.upper - here.Z, reduced, guess
     )
 
-    consistent = mu.max(1) < MOST_MULTIPLIER
-    mu = np.minimum(mu, MOST_MULTIPLIER)
     mu_here, mu_beside, mu_limits = mu[:, :p], mu[:, p : 2 * p], mu[:, 2 * p :]
     rise = np.einsum("kpn,kn->kp", rows, d)
     after, curvature = offsets + rise, -dot(mu, rise)
@@ -112,6 +86,6 @@ def solve(
         penalties=penalties / norms,
         promise=dot(penalties, regained) - after[:, : 2 * p].max(1),
         gain=np.abs(curvature) + dot(mu_beside, drop) + dot(mu_limits, np.abs(c[2])),
-        curvature=curvature * consistent,
+        curvature=curvature,
         at_kink=np.asarray(mu_beside.any(1)),
     )

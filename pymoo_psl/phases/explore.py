@@ -1,0 +1,98 @@
+"""The searches between rounds. They find the basins and pieces that a round then refines."""
+
+import numpy as np
+
+from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.tuning import (
+    EPOCH,
+    IDLE_SHARE,
+    MOST_EVOLVED_VARIABLES,
+    PATIENCE,
+    POPULATION,
+    SEARCH_SHARE,
+    SIDE_SHARE,
+)
+from pymoo_psl.phases.base import Phase
+from pymoo_psl.phases.evolve import Evolve, Screen
+from pymoo_psl.phases.searches import Adapt, Cut, Descend, Hop
+from pymoo_psl.phases.state import Stage, State
+
+SEARCHES: tuple[type[Evolve | Adapt | Descend], ...] = (Evolve, Screen, Hop, Cut, Descend, Adapt)
+
+
+class Explore(Phase):
+    """Runs one epoch after another, until they stall or have used their share of the budget.
+
+    The searches share the rows by the hypervolume that each has lately gained per row.
+    """
+
+    def __init__(self) -> None:
+        self.allowance: Budget | None = None
+        #: The epoch that is under way, and the count of rows when it began.
+        self.search: Phase | None = None
+        self.first_row = 0
+        #: The searches that found nothing to do.
+        self.idle: set[str] = set()
+
+    def ask(self, state: State, budget: Budget) -> Request | None:
+        self.allowance = self.allowance or self._begin(state, budget)
+        left = state.spendable(budget).within(self.allowance)
+        while True:
+            if self.search is None:
+                kind = self._next(state)
+                self.search, self.activity, self.first_row = kind(), kind.activity, state.rows
+            if (request := self.search.ask(state, left)) is not None:
+                return request
+            self.search, rows = None, state.rows - self.first_row
+            if not rows and self.activity != Evolve.activity:
+                self.idle.add(self.activity)
+                continue
+            self._judge(state, rows)
+            if state.patience <= 0 or not (rows and left.affords(1)):
+                return None
+
+    def _next(self, state: State) -> type[Evolve | Adapt | Descend]:
+        if not state.has_solved or (state.converged and not state.schedule.multimodal):
+            return Evolve
+        kinds = [kind for kind in SEARCHES if kind.suits(state) and kind.activity not in self.idle]
+        accounts = [state.accounts[kind.activity] for kind in kinds]
+        rates = np.array([account.rate for account in accounts]) + 1e-300
+        waited = np.array([(state.rows - account.ended) / account.cost for account in accounts])
+        return kinds[np.maximum(rates, IDLE_SHARE * waited * rates.max()).argmax()]
+
+    def _judge(self, state: State, rows: int) -> None:
+        gain = state.merge() * (not state.schedule.tiny)
+        state.searched_gain += gain
+        if not state.has_solved:
+            return
+        if gain > state.notable_gain or not state.data.best:
+            state.encourage()
+        account = state.accounts[self.activity]
+        account.rate += (gain / max(rows, 1) - account.rate) / min(2, account.epochs + 1)
+        account.epochs += 1
+        account.cost, account.ended = max(rows, EPOCH * state.population_size), state.rows
+
+    def tell(self, state: State, request: Request, reply: Reply) -> None:
+        assert self.search is not None
+        assert self.allowance is not None
+        self.search.tell(state, request, reply)
+        rows = state.conditions.price(request)
+        self.allowance = Budget(self.allowance.rows - rows, self.allowance.generations - 1)
+        state.patience -= rows
+
+    def _begin(self, state: State, budget: Budget) -> Budget:
+        """The allowance. A first or smooth front gets only a short look."""
+        if state.stage is Stage.SOLVED and state.schedule.n_rounds:
+            state.merge()
+            state.searched_gain = 0.0
+        state.stage = Stage.EXPLORED
+        state.resize_population(budget)
+        # With no round to follow, a fixed budget has no better use than to keep looking.
+        if not (state.domain.space.discrete.all() or state.only_searches_remain(budget)):
+            if state.domain.n_var > MOST_EVOLVED_VARIABLES:
+                return Budget(0)
+            share = SEARCH_SHARE if state.schedule.n_rounds else SIDE_SHARE
+            rows = min(share * budget.rows, 3 * PATIENCE * POPULATION)
+            return Budget(max(rows, 1), share * budget.generations)
+        return Budget()
