@@ -10,6 +10,8 @@ from pymoo_psl.arrays import Floats
 from pymoo_psl.model.layers import Layer
 
 MODULES = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "linear": nn.Identity}
+# How fast a `Blend`'s steps grow beyond its reach, and where that ends, well short of overflow.
+E_FOLDS_PER_REACH, MOST_E_FOLDS = 8, 40
 
 
 class Perceptron(nn.Module):
@@ -48,9 +50,9 @@ class Perceptron(nn.Module):
 class Blend(nn.Module):
     """Blends a few whole solutions by normalised Gaussian features of the weights.
 
-    All of them start at `start`, and move by ``reach * sinh(u / reach)``, where ``u`` is their own
-    parameters plus `pace` times those that they share. Beyond `reach`, a step thus grows with the
-    distance already covered, and no solution is too far for the rate.
+    All of them start at `start`, and move by their own parameters plus `pace` times those that
+    they share. Once a variable has gone `reach` in one direction, its steps grow with the distance
+    covered, so that no solution is too far for the rate.
     """
 
     slopes: Tensor
@@ -73,7 +75,11 @@ class Blend(nn.Module):
 
     def moves(self) -> Tensor:
         moves = self.own.add(self.shared, alpha=self.pace)
-        return moves if self.reach is None else self.reach * (moves / self.reach).sinh()
+        if self.reach is None:
+            return moves
+        unit = self.reach / E_FOLDS_PER_REACH
+        beyond = ((moves.abs() - self.reach) / unit).clamp(0, MOST_E_FOLDS)
+        return moves + moves.sign() * unit * (beyond.expm1() - beyond)
 
     def forward(self, weights: Tensor) -> Tensor:
         features = self.offsets.addmm(weights, self.slopes).softmax(1)

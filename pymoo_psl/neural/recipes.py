@@ -39,10 +39,8 @@ class Recipe(ABC):
     batch: ClassVar[int]
     #: Of the Dirichlet distribution of weights, with three objectives or more.
     concentration = 0.8
-    #: How often the table is evaluated on a noisy problem, to average it.
-    repeats = 12
-    #: The share of the run that first trains each objective alone.
-    corner_share = 0.0
+    #: The passes over the table's links that a budget of generations keeps room for.
+    link_passes = 1
     #: The share of its range by which an estimated ideal point is moved away from the front.
     padding = 0.0
     #: The longest gradient of a row, as a multiple of the batch's median.
@@ -68,9 +66,18 @@ class Recipe(ABC):
         return ADAM, settings.rate or (OWN_NETWORK_RATE if settings.network else self.rate())
 
     @property
+    def corner_share(self) -> float:
+        """The share of the run that first trains each objective alone."""
+        return 0.0
+
+    @property
     def table_size(self) -> int:
         """The directions that are evaluated after training, if the budget allows."""
         return min(400 if self.n_obj == 2 else 1600, self.task.domain.most_rows)
+
+    def repeats(self, steps: float) -> float:
+        """How often the table of a run of so many `steps` is worth evaluating, to average it."""
+        return 1
 
     def table(self, k: int, rng: np.random.Generator) -> Floats:
         """Evenly spread inputs, the corners included."""
@@ -137,31 +144,37 @@ class NoisyRecipe(Recipe):
 
     # Enough to match a model per weight that took 1,000 steps, since the blend learns together.
     steps, concentration = 800, 0.5
-    # Where a concave front's gradient vanishes on a bound, nothing leads back from it. So the ends
-    # move apart first, before the estimate of a range can shrink to nothing.
-    corner_share = 0.08
     # In ranges of the objectives. A hard maximum would chase the noise.
     temperature, least_share = 0.1, 0.01
     # The part that all solutions share moves at this share of their rate. At the same rate, it
     # would drag along one that wants to go the other way. In a box it stays put: on a concave
     # front, a solution that was dragged onto a bound finds no gradient that leads back.
     shared_pace = 0.7
-    # Far from its start, a step moves a variable by this share of the distance covered.
-    growth = 0.04
+    # After so many full steps in one direction, a variable speeds up. Any sooner, networks overfit.
+    reach = 150
 
     @property
     def batch(self) -> int:  # type: ignore[override]
         return 3 * self.n_obj
 
     @property
+    def corner_share(self) -> float:
+        """Where a concave front's gradient vanishes, nothing leads back. So the ends move apart
+        before a range can shrink to nothing; but a model's start is better kept together."""
+        return 0.1 if _boxed(self.task).any() or not len(self.task.starts) else 0.0
+
+    @property
     def table_size(self) -> int:
         return 25 if self.n_obj == 2 else min(100, self.task.domain.most_rows)
+
+    def repeats(self, steps: float) -> float:
+        return min(12, steps / 13)
 
     def network(self, known: Floats, rng: np.random.Generator) -> nn.Module:
         pace = 0.0 if _boxed(self.task).any() else self.shared_pace
         # Only Adam's steps are as long as its rate, whatever the gradient.
         rate = self.settings.rate or self.rate()
-        reach = None if self.settings.optimizer else rate / self.growth
+        reach = None if self.settings.optimizer else rate * self.reach
         return Blend(self.n_obj, _centre(self.task, known), pace, reach)
 
     def rate(self) -> float:
@@ -186,7 +199,7 @@ class SharedRecipe(NoisyRecipe):
     """For a large module, whose mixing shares are the weights themselves."""
 
     family: nn.Module
-    repeats, corner_share = 4, 0.0
+    link_passes, corner_share = 3, 0.0
 
     @property
     def batch(self) -> int:  # type: ignore[override]
@@ -195,6 +208,9 @@ class SharedRecipe(NoisyRecipe):
     @property
     def table_size(self) -> int:
         return 9 if self.n_obj == 2 else 10 * self.n_obj
+
+    def repeats(self, steps: float) -> float:
+        return min(12, steps / 100)
 
     def network(self, known: Floats, rng: np.random.Generator) -> nn.Module:
         return self.family

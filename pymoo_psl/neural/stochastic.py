@@ -26,8 +26,8 @@ from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.calibrate import Calibrate
 from pymoo_psl.plans.training import Outcome, Training
 
-# A run is complete if neither its last quarter nor the survey shows this much more to gain.
-COMPLETE_GAIN = 0.005
+# A run is complete if its last quarter surely gained less than this, and so would the survey's rows.
+COMPLETE_GAIN = 0.01
 
 
 class StochasticTraining(Training):
@@ -126,22 +126,24 @@ class StochasticTraining(Training):
         if state.table is None:
             return Outcome(data, front_of(data.best, data.scale), 1.0, False)
         front = state.table.front
-        gain = max(self._late_gain(1 / 4, data), self._missed(front.nodes, data))
+        gain = max(self._late_gain(1 / 4, data)[1], self._missed(front.nodes, data))
         complete = state.n_steps >= state.recipe.steps and gain < COMPLETE_GAIN
-        return Outcome(data, front, self._late_gain(1 / 10, data), complete, state.layers)
+        return Outcome(data, front, self._late_gain(1 / 10, data)[0], complete, state.layers)
 
     def _missed(self, nodes: Points, data: Data) -> float:
         """The share of hypervolume that the survey's rows would add."""
         surveyed = self.state.surveyed[self.state.surveyed.feasible]
         return gained(data.scale(nodes.F), data.scale(surveyed.F)) if nodes and surveyed else 0.0
 
-    def _late_gain(self, share: float, data: Data) -> float:
-        """By how many ranges the last `share` of the steps surely beat as many before them."""
+    def _late_gain(self, share: float, data: Data) -> tuple[float, float]:
+        """By how many ranges, at least and at most, the last `share` of the steps beat as many
+        before them."""
         curve = np.array(self.state.curve)
         if (count := int(share * len(curve))) < 2:
-            return 0.0
+            return 0.0, 1.0
         # Losses that can all be fitted have no range left, and are judged by how far they fell.
         unit = np.maximum(data.scale.range, 0.05 * (curve[0] - curve[-count:].mean(0)))
         before, last = (curve[-2 * count :] / unit).mean(1).reshape(2, count)
         error = np.sqrt((np.diff(before).var() + np.diff(last).var()) / 2 / count)
-        return float(np.clip(before.mean() - last.mean() - 2 * error, 0, 1))
+        least, most = np.clip(before.mean() - last.mean() + np.array([-2, 2]) * error, 0, 1)
+        return float(least), float(most)

@@ -115,26 +115,27 @@ class LinkTable(Averaging):
     def ask(self, state: NeuralState, budget: Budget) -> Request | None:  # type: ignore[override]
         if (table := state.table) is None:
             return None
-        controls = table.front.nodes[: None if state.conditions.resamples else 0]
         if self.outputs:
             if (request := self.again(state, budget)) is not None:
                 return request
-            self._conclude(state, table, controls)
-            return self.ask(state, budget)
-        rows = max(0, budget.rows / state.repeats - len(controls))
+            self._conclude(state, table)
+        nodes, noisy = table.front.nodes, state.conditions.resamples
+        rows = max(0, budget.rows / state.repeats - noisy * len(nodes))
         self.midpoints = self.link.ask(table, Budget(rows, budget.generations / state.repeats))
         if self.midpoints is None:
             return None
-        self.Z = state.solutions(np.vstack([self.midpoints.Z, controls.Z]))
+        ends = np.unique(self.link.pairs)[: None if noisy else 0]
+        self.Z = state.solutions(np.vstack([self.midpoints.Z, nodes.Z[ends]]))
         return self.again(state, budget)
 
-    def _conclude(self, state: NeuralState, table: State, controls: Points) -> None:
+    def _conclude(self, state: NeuralState, table: State) -> None:
         assert self.midpoints is not None
-        (Y, error), self.outputs = self.averaged(), []
-        middles, again = np.split(Y, [len(self.midpoints.Z)])
-        if len(controls):
-            middles = middles - np.nan_to_num(again - controls.Y).mean(0)
-        table.conditions = replace(
-            state.conditions, noise=np.maximum(error, state.conditions.noise)
-        )
+        (Y, error), self.outputs, pairs = self.averaged(), [], self.link.pairs
+        middles, again = np.split(Y, [len(pairs)])
+        if len(again):
+            ends = np.unique(pairs)
+            shifts = np.nan_to_num(again - table.front.nodes.Y[ends])
+            middles = middles - shifts[ends.searchsorted(pairs)].mean(1)
+        noise = np.maximum(error, state.conditions.noise)
+        table.conditions = replace(state.conditions, noise=noise)
         self.link.tell(table, self.midpoints, Reply(middles))

@@ -42,8 +42,8 @@ class Train(Phase):
     def _steps_left(self, state: NeuralState, budget: Budget) -> float:
         """Fit the batch and the table's repeats to the budget, and count the steps in between."""
         if not self.batch:
-            most = state.recipe.repeats if state.conditions.resamples else 1
-            state.repeats = int(np.clip(TABLE_SHARE * budget.generations / 2, 1, most))
+            steps = min(budget.generations, state.recipe.steps if budget.may_stop else np.inf)
+            state.repeats = int(max(1, state.recipe.repeats(steps)))
         kept_back = min(TABLE_SHARE * (state.rows + budget.rows), table_rows(state))
         price = state.conditions.gradient_price(state.domain.n_var)
         gradients = min(budget.rows - kept_back, 1e18) // price
@@ -52,7 +52,8 @@ class Train(Phase):
             fitting = min(chosen or max(gradients // LEAST_STEPS, LEAST_BATCH), gradients)
             most = chosen or min(state.recipe.batch, state.domain.most_rows)
             self.batch = int(np.clip(fitting, max(self.batch, 1), most))
-        left = min(gradients // self.batch, budget.generations - 2 * state.repeats)
+        ending = (1 + state.recipe.link_passes) * state.repeats
+        left = min(gradients // self.batch, budget.generations - ending)
         return min(left, state.planned_steps - state.n_steps) if budget.may_stop else left
 
     def tell(self, state: NeuralState, request: Request, reply: Reply) -> None:  # type: ignore[override]
