@@ -88,9 +88,9 @@ def variables(pareto_set: "ParetoSet", n: int = 200) -> Plot:
         axes[0].figure.colorbar(image, ax=axes, label="position in range (0 is lowest)")
         axes[0].figure.set_figheight(6)
 
-    if pareto_set.n_var <= _MOST_PANELS:
-        return Panels(draw_panels, pareto_set.n_var)
-    return Panels(draw_heat_maps, 1 if pareto_set.n_var <= _MOST_NAMED_ROWS else 2)
+    if len(pareto_set.xl) <= _MOST_PANELS:
+        return Panels(draw_panels, len(pareto_set.xl))
+    return Panels(draw_heat_maps, 1 if len(pareto_set.xl) <= _MOST_NAMED_ROWS else 2)
 
 
 def learning_curve(pareto_set: "ParetoSet") -> Plot:

@@ -11,7 +11,7 @@ from pymoo.core.problem import Problem
 from pymoo_psl.algorithm.caller import Caller
 from pymoo_psl.algorithm.interrupts import uninterrupted
 from pymoo_psl.algorithm.known import Trust, known_rows
-from pymoo_psl.algorithm.neural_runs import prepared
+from pymoo_psl.algorithm.neural_runs import check_values_suffice, prepared
 from pymoo_psl.algorithm.records import Records
 from pymoo_psl.algorithm.settings import Settings
 from pymoo_psl.arrays import Array, Floats, Indices
@@ -251,6 +251,7 @@ class Driver:
     # Ask and tell
 
     def leave_to_caller(self) -> None:
+        check_values_suffice(self.problem)
         self.evaluator.leave_to_caller()
         if self.batch is not None and self.batch.route is not None:
             self.abandon()

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from pymoo_psl.algorithm.driver import Driver
+from pymoo_psl.algorithm.neural_runs import expanded
 from pymoo_psl.algorithm.termination import Limits
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.dominance import learning_curve
@@ -44,18 +45,19 @@ def pareto_set(driver: Driver, limits: Limits, n_gen: int) -> ParetoSet | None:
     network, nodes = _network(driver, outcome)
     steps = [*driver.training.state.history, (evaluator.n_eval, network.F)]
     repair, simulator = driver.settings.repair, evaluator.simulator
+    problem, columns = expanded(driver.problem, driver.columns)
     found = ParetoSet(
         network=network,
         nodes=nodes,
         finds=replace(nodes[:0], X=np.empty((0, len(network.xl)))),
         evidence=None if outcome.rows is None else table_of(driver, evaluator.space, outcome.rows),
-        columns=driver.columns,
+        columns=columns,
         G_tolerance=_tolerance(driver, outcome, network),
         worst=evaluator.limits,
         difference_step=evaluator.differences.step,
         run=_run(driver, outcome, limits, n_gen),
         curve=partial(learning_curve, steps, network.ideal, network.scale),
-        problem=driver.problem if simulator.can_run else None,
+        problem=problem if simulator.can_run else None,
         keywords=evaluator.keywords,
         repair=repair,
         repaired=None if repair is None else simulator.repaired,
@@ -108,6 +110,7 @@ def _run(driver: Driver, outcome: Outcome, limits: Limits, n_gen: int) -> Run:
         gradient_route=evaluator.route,
         rejected_routes=list(evaluator.rejected),
         repair=None if repair is None else type(repair).__name__,
+        neural=evaluator.resamples or driver.recipe is not None,
         n_eval=evaluator.n_eval,
         n_failed=evaluator.n_failed,
         n_gen=n_gen,

@@ -7,6 +7,7 @@ from pymoo.core.population import Population
 
 from pymoo_psl.algorithm.driver import Driver
 from pymoo_psl.algorithm.learned_set import table_of
+from pymoo_psl.algorithm.neural_runs import expanded
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.core.points import Points
@@ -24,9 +25,8 @@ IDEAL_TOLERANCE = 0.01
 
 
 def _population(driver: Driver, space: Space, Z: Floats, Y: Floats) -> Population:
-    return population_of(
-        table_of(driver, space, Points(Z, Y, driver.problem.n_obj)), driver.columns
-    )
+    table = table_of(driver, space, Points(Z, Y, driver.problem.n_obj))
+    return population_of(table, expanded(driver.problem, driver.columns)[1])
 
 
 def last_population(driver: Driver) -> Population:

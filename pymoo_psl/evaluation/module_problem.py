@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.evaluation.torch_problem import TorchProblem, tracing
+from pymoo_psl.evaluation.variables import MOST_VARIABLES
+from pymoo_psl.model.expansion import Expanded
 
 # The most models that run side by side, which bounds the memory of their activations.
 MOST_MODELS = 16
@@ -77,6 +79,9 @@ class ModuleProblem(TorchProblem):
             torch.cat([part.detach().cpu().flatten() for part in self.trainable]).double().numpy()
         )
 
+    def evaluate(self, X: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().evaluate(np.asarray(X) if isinstance(X, Expanded) else X, *args, **kwargs)
+
     def module(self, x: ArrayLike) -> nn.Module:
         """A new module with the parameters `x`, such as ``pareto_set.predict(weights)``.
 
@@ -108,10 +113,10 @@ class ModuleProblem(TorchProblem):
         for norm, momentum in momenta.items():
             norm.momentum = momentum
 
-    def prepared(self, device: str | None, may_share: bool) -> TorchProblem:
-        """Also check the losses on one mini-batch. For a large module, and if the run `may_share`
-        one base among the trade-offs, a problem of their mixing shares stands in."""
-        super().prepared(device, may_share)
+    def prepared(self, device: str | None, in_the_way: list[str]) -> TorchProblem:
+        """Also check the losses on one mini-batch. For a large module a problem of mixing shares
+        stands in, unless settings are `in_the_way` that need rows of all its parameters."""
+        super().prepared(device, in_the_way)
         with tracing(), self.running(seed=0):
             parameters = [part.detach().requires_grad_() for part in self.trainable]
             total = self.outputs_at(parameters, needs_gradient=True).sum()
@@ -121,8 +126,13 @@ class ModuleProblem(TorchProblem):
                     f"({self.n_var},) trainable parameters. Compute it from the model that "
                     "`losses` is given, not from the original module."
                 )
-        unbounded = self.xl is None and self.xu is None
-        if self.n_var <= MOST_COPIED or not (may_share and unbounded):
+        in_the_way = in_the_way + [key for key in ("xl", "xu") if getattr(self, key) is not None]
+        if in_the_way and self.n_var > MOST_VARIABLES:
+            raise ValueError(
+                f"The module has {self.n_var:,} trainable parameters, but `{in_the_way[0]}` works "
+                f"with at most {MOST_VARIABLES:,}. Leave it out, or freeze more of the module."
+            )
+        if in_the_way or self.n_var <= MOST_COPIED:
             return self
         from pymoo_psl.evaluation.shared_problem import SharedProblem
 

@@ -14,13 +14,17 @@ from pymoo_psl.model.expansion import Expansion, mixed
 
 # The rank of each objective's difference from the base, per tensor.
 RANK = 8
+# A step of the differences is this many times as long as one of the base. It changes a layer in
+# only a few of its directions, so they would otherwise lag far behind.
+GAIN = 8.0
 
 
 class LowRankFamily(nn.Module):
     """Mixing shares (k, n_obj) -> parameters (k, n_var). `mixed` has the formula and shapes."""
 
-    def __init__(self, tensors: Sequence[Sequence[Tensor]]) -> None:
+    def __init__(self, tensors: Sequence[Sequence[Tensor]], gain: float = 1.0) -> None:
         super().__init__()
+        self.gain = gain
         self.base, self.left, self.right = map(nn.ParameterList, zip(*tensors, strict=True))
 
     @classmethod
@@ -32,9 +36,10 @@ class LowRankFamily(nn.Module):
         for part in start:
             base = part.detach().flatten().to(dtype=dtype, copy=True)
             rows, columns, rank = _folded(part.shape, n_obj)
-            right = rng.choice([-1, 1], (n_obj, rank, columns)) / math.sqrt(rank)
+            size = 1 / math.sqrt(columns) if columns > rank else 1 / (GAIN * math.sqrt(rank))
+            right = size * rng.choice([-1, 1], (n_obj, rank, columns))
             tensors.append((base, base.new_zeros(rows, n_obj, rank), base.new_tensor(right)))
-        return cls(tensors)
+        return cls(tensors, GAIN)
 
     @classmethod
     def of(cls, expansion: Expansion, n_obj: int) -> "LowRankFamily":
@@ -47,16 +52,16 @@ class LowRankFamily(nn.Module):
             (len(base), len(left), right.shape[2], right.shape[1])
             for base, left, right in zip(self.base, self.left, self.right, strict=True)
         ]
-        joined = (
-            torch.cat([part.detach().cpu().flatten() for part in parts]).numpy()
+        base, left, right = (
+            torch.cat([part.detach().flatten() for part in parts]).cpu().numpy()
             for parts in (self.base, self.left, self.right)
         )
-        return Expansion(np.array(shapes), *joined)
+        return Expansion(np.array(shapes), base, left, self.gain * right)
 
     def tensors(self, mix: Tensor) -> Iterator[Tensor]:
         """The flattened tensors of one mixture."""
         for base, left, right in zip(self.base, self.left, self.right, strict=True):
-            yield mixed(base, left, right, mix.to(base))
+            yield mixed(base, left, right, self.gain * mix.to(base))
 
     def forward(self, mixes: Tensor) -> Tensor:
         return torch.stack([torch.cat([*self.tensors(mix)]) for mix in mixes])
@@ -83,10 +88,24 @@ class SharedProblem(TorchProblem):
             if expansion is None:
                 self.family = LowRankFamily.around(whole.trainable, m, whole.dtype)
             else:
-                self.family = LowRankFamily.of(expansion, m).to(whole.device)
+                self.family = LowRankFamily.of(expansion, m).requires_grad_(False)
+
+    @classmethod
+    def of(cls, whole: object, expansion: Expansion, origin: str) -> "SharedProblem":
+        """For a set that was saved at `origin`, once `whole` is known to fit it."""
+        sizes = expansion.shapes[:, 0].tolist()
+        if not isinstance(whole, ModuleProblem) or [p.numel() for p in whole.trainable] != sizes:
+            raise ValueError(
+                f"{origin} was learned on a module with {expansion.n_var:,} trainable parameters "
+                f"in {len(sizes):,} tensors. Pass a ModuleProblem of such a module, or none."
+            )
+        return cls(whole, expansion)
 
     def _mixtures(self, mixes: Tensor) -> list[Tensor]:
         whole = self.whole
+        if self.family.base[0].device != self.device:  # a result's stays on the host until needed
+            with tracing():
+                self.family.to(self.device)
         rows = whole.in_turn(mixes.unbind(), lambda mix: whole.outputs_at(self.family.tensors(mix)))
         return whole.by_kind(torch.stack(rows))
 

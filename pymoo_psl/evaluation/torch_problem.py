@@ -51,7 +51,7 @@ class TorchProblem(Problem):
         #: Whether `f` has failed without gradients, as it does if it calls `autograd.grad` itself.
         self._differentiates = False
 
-    def prepared(self, device: str | None, may_share: bool) -> "TorchProblem":
+    def prepared(self, device: str | None, in_the_way: list[str]) -> "TorchProblem":
         """The problem that a run works on. It stays on `device`, where the data of `f` lies, so
         that queries and every later evaluation run there too."""
         self.device = torch.device(device or self.device)

@@ -19,7 +19,7 @@ MOST_NUMBERS, MOST_DECODED = 400_000, 20_000_000
 
 def contents(pareto_set: ParetoSet) -> dict[str, Any]:
     """The data that `data.js` reads. Solutions are thinned before any variable is dropped."""
-    network, m, n_var = pareto_set.network, pareto_set.n_obj, pareto_set.n_var
+    network, m, n_var = pareto_set.network, pareto_set.n_obj, len(pareto_set.xl)
     n_ieq, n_eq = pareto_set.nodes.G.shape[1], pareto_set.nodes.H.shape[1]
     width = 2 * m + min(n_var, MOST_VARIABLES) + min(n_ieq + n_eq, MOST_CONSTRAINTS)
     n = max(2 * m, min(MOST_SOLUTIONS, MOST_NUMBERS // width, MOST_DECODED // n_var))

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Mask
+from pymoo_psl.model.expansion import Expansion
 
 Key = int | str
 
@@ -32,6 +33,8 @@ class Columns:
     options: dict[int, list[Any]] = field(default_factory=dict)
     #: For a problem that takes each row as a dict, the key of each variable.
     keys: list[Hashable] | None = None
+    #: For a large model, what turns the variables, its mixing shares, into its parameters.
+    expansion: Expansion | None = None
 
     @classmethod
     def of(
@@ -169,6 +172,8 @@ class Columns:
         """Raw rows (k, n_var), or one row, in the form that the problem takes."""
         if X.ndim == 1:
             return self.to_user(X[None])[0]
+        if self.expansion is not None:
+            return self.expansion.rows(X)
         if self.keys is not None:
             cells = [self.values(raw, i).tolist() for i, raw in enumerate(X.T)]
             rows = (dict(zip(self.keys, row, strict=True)) for row in zip(*cells, strict=True))

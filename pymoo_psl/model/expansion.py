@@ -11,6 +11,8 @@ from pymoo_psl.arrays import Array, Floats, Indices
 
 # The most parameters, over all rows, that are built at once.
 MOST_NUMBERS = 1_000_000_000
+# Rows of more parameters than this are built only when they are read.
+MOST_EAGER = 1_000_000
 
 
 def mixed(base: Array, left: Array, right: Array, mix: Array) -> Array:
@@ -66,6 +68,9 @@ class Expansion:
             start += len(base)
         return X.reshape(*mixes.shape[:-1], self.n_var)
 
+    def rows(self, mixes: Floats) -> "Floats | Expanded":
+        return self(mixes) if self.n_var <= MOST_EAGER else Expanded(self, mixes)
+
     def arrays(self) -> dict[str, np.ndarray]:
         """What a saved set holds of this."""
         return {f"expansion_{name}": values for name, values in vars(self).items()}
@@ -119,6 +124,10 @@ class Expanded:
 
     def __iter__(self) -> Iterator[ArrayLike]:
         return iter(np.asarray(self)) if self.ndim == 1 else map(self.expansion, self.mixes)
+
+    def each(self) -> list["Expanded"]:
+        """The rows, none of them built."""
+        return [Expanded(self.expansion, mix) for mix in self.mixes]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.expansion(self.mixes), dtype)

@@ -39,6 +39,8 @@ class Recipe(ABC):
     batch: ClassVar[int]
     #: Of the Dirichlet distribution of weights, with three objectives or more.
     concentration = 0.8
+    #: With two, weights are drawn from this far beyond 0 and 1, to train the ends themselves.
+    overhang = 0.06
     #: The passes over the table's links that a budget of generations keeps room for.
     link_passes = 1
     #: The share of its range by which an estimated ideal point is moved away from the front.
@@ -87,11 +89,11 @@ class Recipe(ABC):
         return weights[farthest_points(-weights, k)]
 
     def sample(self, k: int, rng: np.random.Generator) -> Floats:
-        """Random inputs for one step. With two objectives, 6% of them train each end itself."""
+        """Random inputs for one step."""
         if self.n_obj > 2:
             return rng.dirichlet(np.full(self.n_obj, self.concentration), k)
         strata = (np.arange(k) + rng.random(k)) / k
-        first = (1.12 * strata - 0.06).clip(0, 1)
+        first = ((1 + 2 * self.overhang) * strata - self.overhang).clip(0, 1)
         return np.column_stack([first, 1 - first])
 
     @abstractmethod

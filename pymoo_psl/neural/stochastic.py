@@ -26,7 +26,7 @@ from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.calibrate import Calibrate
 from pymoo_psl.plans.training import Outcome, Training
 
-# A run is complete if its last quarter surely gained less than this, and so would the survey's rows.
+# A run is complete if its last quarter surely gained less, and so would the survey's rows.
 COMPLETE_GAIN = 0.01
 
 

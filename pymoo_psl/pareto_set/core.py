@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,8 @@ from pymoo_psl.pareto_set.solutions import Solutions
 if TYPE_CHECKING:
     from pymoo.core.problem import Problem
 
+    from pymoo_psl.neural.set_module import SetModule
+
 MOST_SAMPLES, MOST_NUMBERS = 2_000_000, 500_000_000
 
 
@@ -41,7 +43,9 @@ class ParetoSet(Record):
 
     @property
     def n_var(self) -> int:
-        return len(self.network.xl)
+        """The length of a solution. A large model's table has its mixing shares instead."""
+        expansion = self.columns.expansion
+        return len(self.network.xl) if expansion is None else expansion.n_var
 
     @property
     def xl(self) -> Floats:
@@ -85,13 +89,29 @@ class ParetoSet(Record):
         """
         weights = checked_weights(weights, self.n_obj)
         rows = weights.reshape(-1, self.n_obj)
-        if len(rows) * self.n_var > MOST_NUMBERS:
+        if len(rows) > max(1, MOST_NUMBERS // self.n_var):
             raise ValueError(
                 f"{len(rows):,} solutions of {self.n_var:,} variables are past the limit of "
                 f"{MOST_NUMBERS:,} numbers. Predict them in several calls."
             )
         X = self.raw_predictions(rows)
-        return self.columns.to_user(X[0] if weights.ndim == 1 else X)
+        return (self.columns.expansion or self.columns.to_user)(X[0] if weights.ndim == 1 else X)
+
+    def to_torch(self) -> "SetModule":
+        """A module that agrees with `predict` on tensors, and is differentiable in the weights.
+
+        It gives a `vars` problem's solutions as rows in the order of `variable_names`.
+        """
+        from pymoo_psl.neural.set_module import SetModule
+
+        if self.columns.discrete.any():
+            name = self.columns.variables[self.columns.discrete.argmax()]
+            raise ValueError(
+                f"`to_torch` needs continuous variables, but {name!r} is discrete. Use `predict`."
+            )
+        # Without the problem and the run's history, so that torch.save takes the module.
+        alone = replace(self, problem=None, keywords={}, curve=dict, evidence=None)
+        return SetModule(alone.raw_predictions, self.n_obj, self.columns.expansion)
 
     def even_weights(self, n: int) -> Floats:
         """`n` weight vectors whose solutions cover the front evenly, ordered by the first
@@ -107,7 +127,7 @@ class ParetoSet(Record):
         Stored solutions make up for those that `max_eval` or the problem's absence rules out.
         There are fewer only if the table has no more either.
         """
-        self._check_count(n, self.n_var)
+        self._check_count(n, len(self.network.xl))
         return Search(self, max_eval, int(n)).sample(int(n))
 
     def table(self, n: int | None = None) -> Solutions:

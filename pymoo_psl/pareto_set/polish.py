@@ -68,16 +68,16 @@ class Polisher(Optimizer):
         route = "differences" if sides else record.run.gradient_route
         evaluator = LoggingEvaluator.resumed(
             *(record.problem, route, record.difference_step, limits.worst(len(record.worst))),
-            columns=record.columns,
+            columns=replace(record.columns, expansion=None),
             repair=record.repair,
         )
         assert isinstance(evaluator, LoggingEvaluator)
         evaluator.space, evaluator.keywords = self.space, record.keywords
         evaluator.sides, evaluator.log = sides, [record.finds[:0]]
         self.evaluator, self.domain, self.cap = evaluator, evaluator.domain, cap
-        # Dense layers mean a noisy or a published recipe, and models a costly problem.
+        # A neural network's answers are to be its own, and models mean a costly problem.
         constrained = record.run.gradient_route != "torch" and len(self.domain.room) > 0
-        self.descends = record.evidence is None and (not record.network.layers or constrained)
+        self.descends = record.evidence is None and (not record.neural or constrained)
 
     @property
     def n_eval(self) -> int:

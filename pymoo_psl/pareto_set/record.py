@@ -66,7 +66,7 @@ class Record:
     def space(self) -> Space:
         """The unit box that the run ended in."""
         network, columns = self.network, self.columns
-        logarithms = not network.layers and self.run.gradient_route != "torch"
+        logarithms = not self.neural and self.run.gradient_route != "torch"
         space = Space.of(network.xl, network.xu, columns.discrete, columns.unordered, logarithms)
         return space.zoomed(
             np.where(space.logarithmic, space.origin, network.origin[space.free]),
@@ -76,6 +76,10 @@ class Record:
     @property
     def scale(self) -> Scale:
         return Scale(self.network.ideal, self.network.scale)
+
+    @property
+    def neural(self) -> bool:
+        return self.run.neural or bool(self.network.layers)
 
     @property
     def noisy(self) -> bool:

@@ -23,6 +23,8 @@ class Run:
     rejected_routes: list[str]
     #: The name of the class that repaired every row, if one did.
     repair: str | None = None
+    #: Whether a neural network was trained by stochastic gradients.
+    neural: bool = False
     n_eval: int
     n_failed: int
     n_gen: int = 1

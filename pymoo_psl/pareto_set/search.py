@@ -217,7 +217,7 @@ class Search:
 
     def _keep(self, found: Table) -> None:
         # On mini-batches, the best rows would be the luckiest.
-        if not (self.network.layers and self.record.run.gradient_route == "torch"):
+        if not (self.record.neural and self.record.run.gradient_route == "torch"):
             self.record.keep(found)
 
     def _answer(self, found: Table) -> Solutions:

@@ -10,6 +10,7 @@ from pymoo_psl.arrays import Floats
 from pymoo_psl.csv_text import csv_text, write_csv
 from pymoo_psl.evaluation.outputs import violation
 from pymoo_psl.model.columns import Columns, Key, label, printed
+from pymoo_psl.model.expansion import Expanded
 from pymoo_psl.model.network import Network
 from pymoo_psl.model.weights import positions_of, weights_for
 from pymoo_psl.pareto_set.table import MODEL, PROBLEM, SOURCES, TABLE, Table, flat_extras
@@ -210,9 +211,13 @@ def csv_cells(column: np.ndarray) -> list[Any]:
 def population_of(rows: Table, columns: Columns) -> "Population":
     from pymoo.core.population import Population
 
+    from pymoo_psl.evaluation.expanded_population import ExpandedPopulation
+
     # pymoo would work the violation out row by row, which takes longer than a small run.
     population, CV = Population.empty(len(rows)), violation(rows.G, rows.H)[:, None]
-    fields = columns.to_user(rows.X.copy()), rows.F * columns.signs, rows.G, rows.H, CV
+    if isinstance(X := columns.to_user(rows.X.copy()), Expanded):
+        population, X = population.view(ExpandedPopulation), X.each()
+    fields = X, rows.F * columns.signs, rows.G, rows.H, CV
     for one, predicted, *values in zip(population, rows.predicted, *fields, strict=True):
         one.X, one.F, one.G, one.H, one.CV = values
         one.evaluated.update("" if predicted else "FGH")

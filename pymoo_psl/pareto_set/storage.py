@@ -10,6 +10,7 @@ import numpy as np
 from pymoo_psl.core.space import Space
 from pymoo_psl.model import file
 from pymoo_psl.model.columns import Columns, label
+from pymoo_psl.model.expansion import Expansion
 from pymoo_psl.model.file import Arrays, expect
 from pymoo_psl.model.network import Network
 from pymoo_psl.pareto_set.record import Record
@@ -29,6 +30,7 @@ def write(path: str | os.PathLike[str], record: Record) -> None:
         tables["evidence_"] = record.evidence
     arrays = {"G_tolerance": record.G_tolerance, "worst": record.worst}
     arrays |= {f"history_{key}": values for key, values in record.history.items()}
+    arrays |= columns.expansion.arrays() if columns.expansion else {}
     for prefix, table in tables.items():
         arrays |= {prefix + name: values for name, values in _arrays(table).items()}
     del arrays["X"], arrays["F"]  # the network has the nodes' own
@@ -73,6 +75,7 @@ def read(path: str | os.PathLike[str], problem: "Problem | None", repair: Any) -
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise file.unreadable(path, error) from error
     if problem is not None:
+        problem = _stand_in(path, fields["columns"].expansion, problem)
         fields["columns"] = _fitted(path, fields["columns"], problem)
         fields["keywords"] = _keywords(problem, fields["run"])
         fields |= _repairing(path, problem, repair, fields)
@@ -118,7 +121,7 @@ def _fields(network: Network, arrays: Arrays, notes: dict) -> dict[str, Any]:
         "nodes": tables[""],
         "finds": tables["finds_"],
         "evidence": tables.get("evidence_"),
-        "columns": columns,
+        "columns": replace(columns, expansion=Expansion.of_arrays(arrays, n_var)),
         "G_tolerance": expect(arrays, "G_tolerance", sizes[2:3]),
         "worst": expect(arrays, "worst", (m,)),
         "blends": bool(notes.get("blends", True)),
@@ -142,6 +145,17 @@ def _table(arrays: Arrays, prefix: str, sizes: tuple[int, ...], names: list[str]
         if cells.dtype.kind != "f":
             extras[name] = np.where(cells == "", np.array(None), cells.astype(object))
     return Table.of(X, (F, G, H), np.where(predicted, MODEL, TABLE), F_error, extras)
+
+
+def _stand_in(
+    path: str | os.PathLike[str], expansion: Expansion | None, problem: "Problem"
+) -> "Problem":
+    """For a large model's set, the problem of its mixing shares."""
+    if expansion is None:
+        return problem
+    from pymoo_psl.evaluation.shared_problem import SharedProblem
+
+    return SharedProblem.of(problem, expansion, str(path))
 
 
 def _fitted(path: str | os.PathLike[str], columns: Columns, problem: "Problem") -> Columns:
