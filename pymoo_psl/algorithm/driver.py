@@ -25,7 +25,7 @@ from pymoo_psl.evaluation.evaluator import Evaluator
 from pymoo_psl.evaluation.routes import is_torch
 from pymoo_psl.evaluation.rows import Rows
 from pymoo_psl.neural.settings import NeuralSettings
-from pymoo_psl.plans.default import DefaultTraining
+from pymoo_psl.plans.costly import ModelTraining
 from pymoo_psl.plans.training import Training
 
 # Training has nothing new to try if so many requests in a row hold only rows that are known.
@@ -65,8 +65,9 @@ class Driver:
             settings.batch_size,
             settings.costly,
             zooms=recipe is None,
+            differentiable=self.evaluator.insisted or is_torch(problem),
         )
-        self.training: Training = DefaultTraining(self.task, rng)
+        self.training: Training = ModelTraining(self.task, rng)
         simulator, given = self.evaluator.simulator, settings.evaluated
         self.known = None if given is None else known_rows(given, simulator)
         costly = (settings.repair, settings.evaluated, settings.journal)

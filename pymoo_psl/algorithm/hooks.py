@@ -165,7 +165,8 @@ class PSLAlgorithm(Algorithm):
         self.driver = Driver(problem, self.settings, self.recipe, self.random_state)
         if problem.requires_kwargs:
             self.driver.evaluator.keywords = {"algorithm": self}
-        Limits.of(self.termination).check(problem.n_obj, problem.n_var)
+        modelled = self.recipe is None and self.settings.costly is not False
+        Limits.of(self.termination).check(problem.n_obj, problem.n_var, modelled)
         if self.archive is not None and self.driver.columns.maximized:
             raise ValueError(
                 "pymoo's `archive` takes every objective as minimised, so it cannot be used with "
@@ -373,4 +374,5 @@ class PSLAlgorithm(Algorithm):
             result.opt = result.X = result.F = result.CV = result.G = result.H = None
         result.pareto_set, result.gradient_route = pareto_set, self.driver.evaluator.route
         result.network = trained_network(self.driver.training)
+        result.F_error = results.errors_of(result.opt)
         return result

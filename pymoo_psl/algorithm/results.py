@@ -44,7 +44,9 @@ def best_so_far(driver: Driver, n: int) -> Population | None:
     data = training.standing()
     best = data.best[even_rows(data.scale(data.best.F), n)] or data.closest
     if len(best):
-        return _population(driver, training.space, best.Z, best.Y)
+        population = _population(driver, training.space, best.Z, best.Y)
+        errors = training.standard_errors(best.Z)
+        return population if errors is None else population.set("F_error", errors)
     if driver.last is None:
         return None
     # Training has no row yet, but callbacks and terminations count on an optimum.
@@ -57,6 +59,13 @@ def best_so_far(driver: Driver, n: int) -> Population | None:
     with np.errstate(invalid="ignore"):
         population = _population(driver, space, best.Z, best.Y)
     return population if np.isfinite(best.Y).all() else population.set("CV", [np.full(1, HUGE)])
+
+
+def errors_of(population: Population | None) -> Floats | None:
+    """The standard errors of a population's objectives: zero unless they are estimates."""
+    if population is None:
+        return None
+    return np.array([one.data.get("F_error", 0 * one.F) for one in population])
 
 
 def judge(driver: Driver, found: ParetoSet | None) -> None:

@@ -62,8 +62,8 @@ class Limits:
             rows, generations, seconds, sum(map(len, found)) < len(criteria) or min(least) == inf
         )
 
-    def check(self, n_obj: int, n_var: int) -> None:
-        least_rows = 100 + 10 * n_obj + 5 * min(n_var, 100)
+    def check(self, n_obj: int, n_var: int, modelled: bool) -> None:
+        least_rows = n_var + 2 if modelled else 100 + 10 * n_obj + 5 * min(n_var, 100)
         for kind, given, least in (
             ("n_eval", self.rows, least_rows),
             ("n_gen", self.generations, LEAST_GENERATIONS),
@@ -80,15 +80,16 @@ class Limits:
     ) -> Budget:
         """The budget after so much was used. The `replayed` ones among the rows took no time."""
         rows_left, generations_left = self.rows - rows, self.generations - generations
+        time_left = max(0.0, TIME_SHARE * self.seconds - seconds)
         if self.seconds < inf:
-            time_left, timed = max(0.0, TIME_SHARE * self.seconds - seconds), rows - replayed
+            timed = rows - replayed
             rows_left = min(
                 rows_left, timed * time_left / (seconds + 1e-9) if timed else UNTIMED_ROWS
             )
         if batch_size is not None:
             rows_left = min(rows_left, batch_size * generations_left)
         rows_left = rows_left if rows_left == inf else max(0, int(rows_left))
-        return Budget(rows_left, generations_left, self.open_ended, self.seconds < inf)
+        return Budget(rows_left, generations_left, self.open_ended, self.seconds < inf, time_left)
 
 
 def without_tolerances(termination: Termination) -> Termination:

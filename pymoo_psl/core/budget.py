@@ -12,6 +12,7 @@ class Budget:
     may_stop: bool = True
     #: Whether `rows` is only an estimate from the time that is left.
     timed: bool = False
+    seconds: float = inf
 
     def within(self, other: "Budget") -> "Budget":
         rows, generations = min(self.rows, other.rows), min(self.generations, other.generations)

@@ -22,3 +22,5 @@ class Task:
     costly: bool | None = None
     #: Whether whoever evaluates follows `Training.space` when that changes.
     zooms: bool = False
+    #: Whether the user vouches for exact gradients, which make a small budget go far.
+    differentiable: bool = False

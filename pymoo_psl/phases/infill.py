@@ -20,8 +20,9 @@ from pymoo_psl.surrogate.sites import Sites, unseen
 
 # The fewest rows with values that models are fitted to.
 FEWEST_ROWS = 3
-# Without a batch size, a run takes about so many batches.
-BATCHES = 100
+# Without a batch size, a batch is at least this share of the budget, and this share of the rows
+# past the first so many.
+BUDGET_SHARE, ROWS_SHARE, SINGLE_ROWS = 1 / 150, 1 / 16, 80
 # Rows that are still out are believed to come back, up to so many.
 MOST_PENDING = 256
 # Noise is tested for at this many rows, and again when they have grown by this factor.
@@ -127,7 +128,8 @@ class Infill(Modelling):
             return None
         rows, known, space = state.data.rows, self.knowledge, state.domain.space
         known.pending = unseen(known.pending, rows.Z)[-MOST_PENDING:]
-        size = max((state.rows + left) // BATCHES, ceil(left / budget.generations), 1)
+        size = int(max(BUDGET_SHARE * (state.rows + left), ROWS_SHARE * (state.rows - SINGLE_ROWS)))
+        size = max(size, ceil(left / budget.generations), 1)
         size = min(state.task.batch_size or size, left)
         taken = np.concatenate([rows.Z, known.pending, known.changed])
         if (~rows.failed).sum() < FEWEST_ROWS:

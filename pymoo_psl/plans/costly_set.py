@@ -6,11 +6,13 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Mask
 from pymoo_psl.core.budget import Budget
-from pymoo_psl.core.dominance import dominating, non_dominated
+from pymoo_psl.core.data import Data
+from pymoo_psl.core.dominance import dominating, non_dominated, volume
 from pymoo_psl.core.exchange import Conditions, Reply
 from pymoo_psl.core.points import Points, among
 from pymoo_psl.core.task import Task
 from pymoo_psl.front.graph import Front
+from pymoo_psl.model.spread import even_positions
 from pymoo_psl.phases.ending import Complete
 from pymoo_psl.phases.link import Link
 from pymoo_psl.plans.default import DefaultTraining
@@ -23,11 +25,11 @@ OBJECTIVE_SDS = FAILURE_SDS = 1.0
 EXACT_CONSTRAINT_SDS, NOISY_CONSTRAINT_SDS = 6.0, 2.0
 # The most rows that are predicted.
 MOST_ROWS = 30_000
+# Sets are compared on so many answers.
+SCORED_ANSWERS = 5000
 
 
-def learned_on(
-    surrogate: Surrogate, task: Task, best: Points, seed: int
-) -> tuple[Front, Mask, Floats]:
+def learned_on(surrogate: Surrogate, task: Task, best: Points) -> tuple[Front, Mask, Floats]:
     """The front, which of its nodes are predicted, and their errors. It has all of the evaluated
     rows `best` that the models cannot be trusted to match."""
     domain, m = task.domain, task.domain.n_obj
@@ -36,13 +38,14 @@ def learned_on(
     sds = np.concatenate([[OBJECTIVE_SDS] * m, inside, [FAILURE_SDS] * extra])
     widened = replace(domain, room=np.append(domain.room, [np.inf] * extra))
     task = replace(task, domain=widened, starts=best.Z, batch_size=None, zooms=False)
-    training = DefaultTraining(task, np.random.default_rng(seed))
+    training = DefaultTraining(task, np.random.default_rng(0))
     _serve(training, surrogate, sds)
     best = best[:0] if surrogate.noise.any() else best
     best = Points(best.Z, np.pad(best.Y, [(0, 0), (0, extra)], constant_values=-1), m)
     training.state.data.add(best)
     training.queue, training.finished = [Complete(), Link()], False
-    _serve(training, surrogate, sds)
+    # Evaluated rows lie closer to the constraints, and their links were not sought out.
+    _serve(training, surrogate, np.minimum(sds, NOISY_CONSTRAINT_SDS))
     outcome = training.outcome()
     nodes, links = outcome.front.table(outcome.data.scale)
     predicted = ~among(nodes, best)
@@ -54,6 +57,14 @@ def learned_on(
     kept[kept] = non_dominated(Y[kept, :m])
     front = Front.of(Points(nodes.Z, Y, m), links)
     return front.only(kept), predicted[kept], errors[kept, :m]
+
+
+def predicted_volume(front: Front, surrogate: Surrogate, data: Data) -> float:
+    """The hypervolume that the models expect of a front's evenly spread answers."""
+    mesh, F = front.mesh(data.scale), data.scale(front.nodes.F)
+    Z = mesh.blended(front.nodes.Z, even_positions(mesh, F, SCORED_ANSWERS))
+    answers = Points(Z, surrogate.predict(Z)[0], surrogate.n_obj)
+    return volume(np.concatenate([F, data.scale(answers[answers.feasible].F)]))
 
 
 def _serve(training: DefaultTraining, surrogate: Surrogate, sds: Floats) -> None:

@@ -94,6 +94,10 @@ class Training(ABC):
         """The best solutions so far. Like `outcome`, but quicker."""
         return self.state.data.updated()
 
+    def standard_errors(self, Z: Floats) -> Floats | None:
+        """Of the objectives that `standing` gives for these rows; None if those are exact."""
+        return None
+
     @abstractmethod
     def outcome(self) -> Outcome:
         """The result so far. It evaluates nothing and leaves the training as it is."""

@@ -30,6 +30,10 @@ MARGIN, LEAST_TRADE = 0.1, 0.01
 HOPE = 2
 # An objective has a floor if this many rows share its least value.
 FLOOR_ROWS = 3
+# Per number of objectives, and for more: the most rows of the front that a choice allows for.
+MOST_FRONT_ROWS = {2: 1000, 3: 300, 4: 150, 0: 100}
+# The most picks that allow for each other, and the most candidates for them.
+MOST_PICKS, MOST_SHORTLISTED = 128, 800
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +97,7 @@ class Chooser:
             reference = core.max(0) + MARGIN * np.maximum(np.ptp(core, axis=0), MARGIN)
         least = seen.min(0)
         floored = ((seen < least + 1e-9).sum(0) >= FLOOR_ROWS) & (least < seen.max(0))
+        F = F[rng.permutation(len(F))[: MOST_FRONT_ROWS.get(rows.n_obj, MOST_FRONT_ROWS[0])]]
         region = Region.undominated(F, np.where(floored, least, -np.inf), reference)
         return cls(surrogate, data.domain, scale, region, DARING if daring else 1, taken)
 
@@ -129,6 +134,14 @@ class Chooser:
         is believed to come out as predicted, and tells the models about the rows near it."""
         if (k == 1 and not len(pending)) or not len(shortlist.Z):
             return shortlist.Z[shortlist.best(1, 1)]
+        if k > MOST_PICKS:
+            Z = self.batch(
+                shortlist[np.arange(len(shortlist.Z))[:MOST_SHORTLISTED]],
+                MOST_PICKS,
+                pending,
+                repeats,
+            )
+            return np.concatenate([Z, unseen(shortlist.Z, Z)])[:k]
         pool = self.rated(pending).joined(shortlist) if len(pending) else shortlist
         models = self.surrogate.models[: self.domain.n_obj]
         covariance = np.array([model.covariance(pool.Z) for model in models])
@@ -147,6 +160,7 @@ class Chooser:
             open_rows[pick], stale[:] = False, True
             region = region.split(pool.F[pick])[0]
             column = covariance[:, pick] - np.einsum("mt,mtk->mk", learned[:, :, pick], learned)
-            learned[:, turn] = column / np.sqrt(left[:, pick, None] + noise)
+            most = np.sqrt(left)  # which rounding could pass
+            learned[:, turn] = (column / np.sqrt(left[:, pick, None] + noise)).clip(-most, most)
             left = np.maximum(left - learned[:, turn] ** 2, 1e-4 * variance)
         return pool.Z[picks[len(pending) :]]

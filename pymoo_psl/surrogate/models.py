@@ -18,6 +18,8 @@ MOST_ROWS, MOST_THOROUGH_ROWS, MOST_FITTED_ROWS = 300, 450, 200
 # Settings are improved, and also sought afresh, when the rows have grown by these factors.
 REFIT_GROWTH, RESTART_GROWTH = 1.12, 1.6
 REFIT_STEPS, RESTART_STEPS = 10, 30
+# A model that misses by less than this share of its warp's least width needs no new start.
+ACCURATE = 2e-3
 # The share of the rows that count as near the front.
 NEAR_SHARE = 0.5
 # A warp's least width, in the output's ranges over the front. A noisy output's warp is straight
@@ -78,8 +80,10 @@ class Surrogate:
             evidence = old._evidence(sites, known, output, leading, noise[output])
             starts = [model.settings for model in old.models[output : output + 1]]
             if refit or not starts:
-                starts += evidence.fresh_starts() if restart or not starts else []
-                steps = RESTART_STEPS if restart or thorough else REFIT_STEPS
+                rough = not starts or evidence.noisy or output == self.n_out
+                rough = rough or old.models[output].error > ACCURATE * evidence.narrowest
+                starts += evidence.fresh_starts() if not starts or (restart and rough) else []
+                steps = RESTART_STEPS if rough and (restart or thorough) else REFIT_STEPS
                 starts = [evidence.first(MOST_FITTED_ROWS).best_settings(starts, steps)]
             distances = away[known] if len(known) else np.zeros(len(evidence.y))
             near = distances <= np.quantile(distances, NEAR_SHARE) + 1e-6
