@@ -1,68 +1,219 @@
-"""Between the user's rows and raw ones."""
+"""Problems as people state them: counts, catalogues, repair, maximised and extra outputs."""
 
+import csv
+from itertools import product
+
+import moocore
 import numpy as np
 import pytest
+from pymoo.core.mixed import MixedVariableSampling
+from pymoo.core.problem import ElementwiseProblem, Problem
+from pymoo.core.repair import Repair
+from pymoo.core.variable import Binary, Choice, Integer, Real
+from pymoo.operators.sampling.rnd import PermutationRandomSampling
+from pymoo.util.archive import MultiObjectiveArchive
+from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, root
 
-from pymoo_psl.model.columns import Columns
+from pymoo_psl import FrontWarning, ParetoSet, PSLAlgorithm
+from pymoo_psl.cli import main
 
-MIXED = Columns.of(
-    2,
-    5,
-    objectives=["cost", "lift"],
-    maximize="lift",
-    keys=["length", "tubes", "coated", "metal", "wire"],
-    integers=[1],
-    binaries=[2],
-    options={3: ["steel", "=A1", max], 4: np.array([0.5, 0.1, 0.25, 0.1])},
-)
+pytestmark = pytest.mark.filterwarnings("ignore::pymoo_psl.FrontWarning")
 
-
-def test_rows_come_out_in_the_users_types_and_go_back_in():
-    X = np.array([[1.5, 3, 1, 2, 0], [0.25, -2, 0, 1, 2]])
-    rows = MIXED.to_user(X)
-    assert rows[0] == {"length": 1.5, "tubes": 3, "coated": True, "metal": max, "wire": 0.1}
-    assert [type(value) for value in rows[1].values()] == [float, int, bool, str, float]
-    assert MIXED.to_user(X[1]) == rows[1]
-    np.testing.assert_array_equal(MIXED.to_raw(rows), X)
-    np.testing.assert_array_equal(MIXED.to_raw(rows[0]), X[:1])
+PRICES = {"steel": 1.0, "=A1": 1.6, "gold": 9.0}
+STRENGTHS = {"steel": 1.0, "=A1": 2.0, "gold": 0.5}
 
 
-def test_kinds_become_masks_and_signs():
-    assert MIXED.signs.tolist() == [1, -1]
-    assert MIXED.discrete.tolist() == [False, True, True, True, True]
-    assert MIXED.unordered.tolist() == [False, False, False, True, False]
+class Mast(ElementwiseProblem):
+    objective_names, maximize, constraint_names = ("cost", "load"), ("load",), ("weight",)
+
+    def __init__(self, real=True):
+        variables = {
+            "metal": Choice(options=list(PRICES)),
+            "struts": Integer(bounds=(1, 5)),
+            "gauge": Choice(options=[2.5, 0.5, 1.0]),
+            "braced": Binary(),
+        } | ({"height": Real(bounds=(1, 2))} if real else {})
+        super().__init__(vars=variables, n_obj=2, n_ieq_constr=1)
+        self.seen = []
+
+    def _evaluate(self, x, out):
+        assert x["metal"] in PRICES
+        assert x["gauge"] in (0.5, 1.0, 2.5)
+        assert (type(x["struts"]), type(x["braced"])) == (int, bool)
+        self.seen.append(tuple(x.values()))
+        mass = x["struts"] * x["gauge"] * x.get("height", 1) + 0.3 * x["braced"]
+        load = STRENGTHS[x["metal"]] * np.sqrt(mass) * (1 + 0.2 * x["braced"])
+        out.update(F=[PRICES[x["metal"]] * mass, load], G=[mass - 10], mass=mass, tag=x["metal"][0])
 
 
-@pytest.mark.parametrize(("kind", "dtype"), [("integers", int), ("binaries", bool)])
-def test_rows_of_one_kind_are_arrays_of_it(kind, dtype):
-    assert Columns.of(2, 2, **{kind: [0, 1]}).to_user(np.eye(2)).dtype == dtype
+def check_rows(result, problem):
+    again = problem.evaluate(result.X, return_as_dictionary=True)
+    np.testing.assert_allclose(result.F, again["F"])
+    np.testing.assert_allclose(result.G, again["G"])
+    np.testing.assert_allclose(result.opt.get("mass"), again["mass"])
+    assert result.opt.get("tag").tolist() == again["tag"].tolist()
 
 
-def test_cells_of_a_table_are_read_as_text():
-    np.testing.assert_array_equal(MIXED.codes(["max", "wood"], 3), [2, np.nan])
-    np.testing.assert_array_equal(MIXED.codes(["0.25", 0.3, None], 4), [1, np.nan, np.nan])
-    np.testing.assert_array_equal(MIXED.codes(["TRUE", "0", ""], 2), [1, 0, np.nan])
+@pytest.mark.parametrize("budget", [None, ("n_eval", 150), ("n_eval", 5000)])
+def test_a_small_space_is_evaluated_once_and_gives_the_exact_front(budget):
+    result = learn(problem := Mast(real=False), budget)
+    assert len(set(problem.seen)) == len(problem.seen) == result.algorithm.evaluator.n_eval <= 90
+    values = product(PRICES, range(1, 6), [0.5, 1.0, 2.5], [False, True])
+    F, G = problem.evaluate([dict(zip(problem.vars, row, strict=True)) for row in values])
+    front = moocore.filter_dominated(F[G[:, 0] <= 0], maximise=[False, True])
+    np.testing.assert_allclose(np.unique(result.F, axis=0), np.unique(front, axis=0))
+    check_rows(result, problem)
+
+
+@pytest.mark.parametrize("budget", [60, 2500])
+def test_mixed_rows_are_allowed_and_new_and_can_go_back_in(budget):
+    result = learn(problem := Mast(), ("n_eval", budget), sampling=MixedVariableSampling())
+    assert len(set(problem.seen)) == len(problem.seen) == budget
+    check_rows(result, problem)
+    assert problem.evaluate(answers(result, 50))[1].max() <= 1e-9
+
+
+def test_mixed_rows_go_through_ask_and_tell_the_journal_and_evaluated(tmp_path):
+    journal, problem = tmp_path / "run.csv", Mast()
+    algorithm = PSLAlgorithm(journal=journal, costly=False)
+    algorithm.setup(problem, termination=("n_eval", 300), seed=1)
+    while algorithm.has_next():
+        algorithm.tell(infills=algorithm.evaluator.eval(problem, algorithm.ask())[::-1])
+    check_rows(algorithm.result(), Mast())
+    with journal.open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert list(rows[0]) == ["cost", "load", *problem.vars, "weight", "mass", "tag"]
+    assert {row["metal"] for row in rows} == {"steel", "'=A1", "gold"}
+    assert min(float(row["load"]) for row in rows) > 0
+    result = learn(later := Mast(), ("n_eval", 200), evaluated=journal, costly=False)
+    assert set(later.seen).isdisjoint(problem.seen)
+    check_rows(result, later)
+
+
+def test_the_command_takes_the_problem_in_its_own_terms(tmp_path, capsys):
+    out, journal = str(tmp_path / "set.npz"), str(tmp_path / "run.csv")
+    arguments = ["--n-eval", "150", "--out", out, "--journal", journal, "--maximize", "1"]
+    assert main(["run", f"{__file__}:Mast", *arguments]) == 0
+    assert "metal" in capsys.readouterr().out
+    assert ParetoSet.load(out).best("load").X["metal"] == "=A1"
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("vtype", "dtype"),
     [
-        ({"maximize": ["drag"]}, "Unknown objective 'drag' in `maximize`. Pass one of 'f0', 'f1'"),
-        ({"maximize": [False, True]}, "Unknown objective False in `maximize`"),
-        ({"options": {1: []}}, "'x1' has no options"),
-        ({"options": {1: ["1", 1]}}, "'x1' has two options that read '1'"),
-        ({"constraints": ["a", "b"]}, "`constraint_names` is 'a', 'b', but needs 1 strings"),
-        ({"constraints": ["x0"]}, "'x0' is used twice"),
+        *product([int, np.uint8, np.integer, np.dtype("int32"), "int", "Integer", Integer], [int]),
+        *product([bool, np.bool_, "bool", "binary"], [bool]),
     ],
 )
-def test_bad_columns_are_named(arguments, message):
+def test_vtype_is_understood_in_any_spelling(vtype, dtype):
+    class Counts(Problem):
+        def _evaluate(self, x, out):
+            assert x.dtype == dtype
+            out["F"] = [x @ [1, 2, 4], (1 - x) @ [1, 2, 4]]
+
+    result = learn(Counts(3, 2, xl=-0.5, xu=1.5, vtype=vtype), costly=False)
+    assert result.X.dtype == dtype
+    assert sorted(result.F[:, 0]) == list(range(8))
+
+
+def test_a_maximised_objective_keeps_its_sign_in_every_setting():
+    def f(x):
+        return [root(x)[0], -root(x)[1]]
+
+    settings = {"worst": {1: -0.5}, "ideal": [0, 0], "nadir": [1, -1], "maximize": [1]}
+    flipped = learn(Plain(f, 3), ("n_eval", 2500), **settings)
+    plain = learn(Plain(root, 3), ("n_eval", 2500), worst={1: 0.5}, ideal=[0, 0], nadir=[1, 1])
+    np.testing.assert_array_equal(flipped.X, plain.X)
+    np.testing.assert_array_equal(flipped.F, plain.F * [1, -1])
+
+
+def test_exact_gradients_of_a_maximised_objective_are_turned_round():
+    class Own(Problem):
+        def _evaluate(self, x, out):
+            out["F"] = [bowls(x)[0], -bowls(x)[1]]
+            out["dF"] = np.stack([x, 1 - x], axis=1) / 2
+
+    result = learn(Own(4, 2, xl=-1, xu=2), maximize=1)
+    assert result.gradient_route == "problem"
+    assert gap(bowls(answers(result)), BOWLS) < 0.01
+
+
+def test_a_constraint_that_is_never_met_is_called_by_its_name():
+    problem = Plain(root, 3, g=lambda x: [x[:, 0] - 2], h=lambda x: [x[:, 1] + 1])
+    with pytest.warns(FrontWarning, match=r"Never met: balance \("):
+        learn(problem, ("n_eval", 2500), constraint_names=["size", "balance"])
+
+
+def shares(X):
+    X = X + 1e-3
+    return X / X.sum(1, keepdims=True)
+
+
+class Repairing(Repair):
+    def __init__(self, change):
+        super().__init__()
+        self.change = change
+
+    def _do(self, problem, X, **kwargs):
+        return self.change(X)
+
+
+@pytest.mark.parametrize("budget", [40, 2500])
+def test_every_row_that_is_evaluated_or_returned_is_repaired(budget):
+    def f(x):
+        np.testing.assert_array_equal(x, np.sort(x))
+        return [x[:, 2], 1 - np.sqrt(x[:, 2]) + x[:, 0] + x[:, 1]]
+
+    result = learn(Plain(f, 3), ("n_eval", budget), repair=Repairing(np.sort))
+    np.testing.assert_allclose(result.F, np.column_stack(f(result.X)))
+    assert gap(f(answers(result)), ROOT) < (0.05 if budget > 40 else 5)
+
+
+@pytest.mark.parametrize("budget", [40, 2500])
+def test_a_design_that_the_problem_hands_back_is_the_design(budget):
+    class Mixing(Problem):
+        def _evaluate(self, x, out):
+            out["X"] = shares(x)
+            out["F"] = [out["X"][:, 0], out["X"][:, 1] ** 2 + out["X"][:, 2]]
+
+    result = learn(Mixing(3, 2, xl=0, xu=1), ("n_eval", budget))
+    X = result.X
+    np.testing.assert_allclose(X.sum(1), 1)
+    np.testing.assert_allclose(result.F, np.c_[X[:, 0], X[:, 1] ** 2 + X[:, 2]], atol=1e-12)
+
+
+def test_extra_outputs_that_only_some_rows_have_stay_with_their_rows():
+    class Sometimes(ElementwiseProblem):
+        def _evaluate(self, x, out):
+            out["F"] = np.ravel(bowls(x[None]))
+            if x[0] > 0.5:
+                out["excess"] = x[0] - 0.5
+
+    opt = learn(Sometimes(n_var=2, n_obj=2, xl=-1, xu=2), ("n_eval", 2500)).opt
+    first = opt.get("X")[:, 0]
+    np.testing.assert_allclose(opt.get("excess"), np.where(first > 0.5, first - 0.5, np.nan))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"maximize": ["lift"]}, "Unknown objective 'lift' in `maximize`"),
+        ({"maximize": [0], "archive": MultiObjectiveArchive()}, "`archive`.*`maximize`"),
+        ({"constraint_names": ["stress"]}, "`constraint_names`.*needs 0 strings"),
+        ({"sampling": PermutationRandomSampling()}, "permutations.*OrderCrossover"),
+        ({"repair": np.sort}, "`repair` is <function.*Repair"),
+        ({"repair": Repairing(lambda X: X[:, :2])}, r"`repair` has shape \(\d+, 2\)"),
+        ({"repair": Repairing(lambda X: X[1:])}, "`repair` changed the shape"),
+        ({"repair": Repairing(lambda X: X + [0, 2, 0])}, "`repair` gave 'x1' = 2.*from 0 to 1"),  # noqa: RUF005
+    ],
+)
+def test_bad_input_is_named_before_any_evaluation(settings, message):
+    problem = Plain(root, 3)
     with pytest.raises(ValueError, match=message):
-        Columns.of(2, 2, 1, **arguments)
+        learn(problem, **settings)
+    assert problem.rows == 0
 
 
-def test_a_row_with_an_unknown_option_or_a_missing_key_is_named():
-    row = MIXED.to_user(np.zeros(5))
-    with pytest.raises(ValueError, match=r"`sampling` has 'wire' = 0\.3\. Pass one of 0\.1, 0\.25"):
-        MIXED.to_raw([row | {"wire": 0.3}], "sampling")
-    with pytest.raises(ValueError, match="a row without 'length'"):
-        MIXED.to_raw([{"tubes": 1}])
+def test_a_network_refuses_discrete_variables():
+    with pytest.raises(ValueError, match="cannot use discrete variables"):
+        PSLAlgorithm.neural().setup(Mast(), seed=1).next()

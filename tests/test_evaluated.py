@@ -61,6 +61,8 @@ FORMS = {
     "spaces": CLEAN.replace(",", " , "),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "title": "sep=,\nRuns of March, by length\n\n" + CLEAN,
+    "units": CLEAN.replace("G[0]\n", "G[0]\nEUR,1/s,mm,-,,,N/mm2\n"),
+    "accountant": CLEAN.replace("-2250.75", "(2250.75)"),
     "extra column": with_column(CLEAN, "note", '"see\nabove, too"'),
     "empty rows": CLEAN.replace("\n", "\n,,,,,,\n\n"),
     "empty cells": CLEAN.replace("nan,nan", ",#N/A"),

@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{group}\d{{2,3}})*\{group}\d{{3}}(\{mark}\d*)?"
 # Typographic minus signs, and the spaces and apostrophes that group digits.
-_TIDY = str.maketrans("\u2212\u2013", "--", " \u00a0\u202f\u2009'\u2019")
+_TIDY = str.maketrans("\u2212\u2013", "--", " '\u2019")
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Notation:
     marks: frozenset[str] = frozenset()
 
     def seeing(self, cells: Iterable[str]) -> "Notation":
-        found = {_decimal_mark(cell.translate(_TIDY)) for cell in cells}
+        found = {_decimal_mark(_tidied(cell)) for cell in cells}
         return Notation(self.marks | found - {""})
 
     @property
@@ -30,17 +31,16 @@ class Notation:
 
     def number(self, cell: str) -> float:
         """NaN for a missing value. The error says what else the cell is."""
-        text = cell.translate(_TIDY).strip().lower()
+        text = _tidied(cell)
         if text in NO_VALUE or text.startswith("#"):  # such as #N/A or #DIV/0!
             return np.nan
         if text in TRUTHS:
             return TRUTHS[text]
-        if text.startswith("(") and text.endswith(")"):
-            text = f"-{text[1:-1]}"
+        text = re.sub(r"^\((.*)\)$|^(\d.*)-$", r"-\1\2", text)  # accountants' negative numbers
         mark = _decimal_mark(text) or self.mark
         unsure = len(self.marks) > 1 or (not self.marks and "," in text)
         if unsure and AMBIGUOUS.fullmatch(text):
-            raise ValueError("may have three decimals or thousands. Write it without grouping")
+            raise ValueError("may have three decimals or thousands. Write 1234 or 1.2340")
         group = "," if mark == "." else "."
         if re.fullmatch(GROUPED.format(group=group, mark=mark), text):
             text = text.replace(group, "")
@@ -50,6 +50,10 @@ class Notation:
         except ValueError:
             pass
         raise ValueError("is not a number. Write one without a unit, or nan for a failure")
+
+
+def _tidied(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).translate(_TIDY).strip().lower()
 
 
 def _decimal_mark(text: str) -> str:

@@ -78,7 +78,7 @@ class TableReader:
                 line = layout.n_titles + 1 + reader.line_num
                 if not self.ended and (self.journal or self._is_cut(line, cells, lengths)):
                     break
-                if not self._is_row(cells):
+                if not self._is_row(cells) or (reader.line_num == 1 and self._are_units(cells)):
                     continue
                 if any(cell.strip() for cell in cells[width:]):
                     raise ValueError(
@@ -104,11 +104,17 @@ class TableReader:
         if len(filled) < 2 or cells[filled[0]].strip() == header[filled[0]].strip():
             return False
         first = cells[0].strip()
-        if not first or first[-1].isdigit() and not first.startswith("#"):  # noqa: RUF021
+        if not first or first.lstrip("-")[:1].isdigit():
             return True
         is_note = first.startswith("# ") or plain(first).rstrip(":") in SUMMARIES
         options = (label(o) for options in self.columns.options.values() for o in options)
         return not is_note or first in options
+
+    def _are_units(self, cells: list[str]) -> bool:
+        """Whether no cell starts as a number does, though some variable is one."""
+        columns = self.columns
+        has_numbers = (~columns.unordered).sum() > len(columns.binaries)
+        return has_numbers and not any(re.match(r"\W*\d(?!/)", cell) for cell in cells)
 
     def _is_cut(self, line: int, cells: list[str], lengths: list[int]) -> bool:
         if len(cells) != max(self.layout.places.values()) + 1 or not lengths:
@@ -137,14 +143,14 @@ class TableReader:
         if any("," in "".join(cells) for cells in numeric):
             self.notation = self.notation.seeing(cell for cells in numeric for cell in cells)
         X = np.column_stack(
-            [self.codes(places[name], i) for i, name in enumerate(columns.variables)]
+            [self._codes(places[name], i) for i, name in enumerate(columns.variables)]
         )
         outputs = [*columns.objectives, *columns.constraints]
         values = np.column_stack([self._numbers(places[name]) for name in outputs])
         extras = {unguarded(name): self._extra(place) for name, place in self.layout.others.items()}
         return Rows(X, values, extras)[~np.isnan(X).any(1)]
 
-    def codes(self, place: int, variable: int) -> Floats:
+    def _codes(self, place: int, variable: int) -> Floats:
         """NaN for an option that the problem does not have."""
         columns, cells = self.columns, self.cells[place]
         if columns.unordered[variable]:
@@ -173,10 +179,12 @@ class TableReader:
                 return np.array(cells, dtype=float)
         except ValueError:
             pass
-        numbers = np.empty(len(cells))
+        numbers, notation = np.empty(len(cells)), self.notation
+        if len(notation.marks) > 1 and (own := Notation().seeing(cells)).marks:
+            notation = own
         for row, cell in enumerate(cells):
             try:
-                numbers[row] = self.notation.number(cell)
+                numbers[row] = notation.number(cell)
             except ValueError as error:
                 raise self._error(row, place, str(error)) from None
         return numbers
