@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from pymoo.constraints.as_obj import ConstraintsAsObjective
+from pymoo.core.problem import ElementwiseProblem
 from pymoo.core.termination import TerminateIfAny
 from pymoo.problems import get_problem as pymoo_problem
 from pymoo.termination import get_termination
@@ -233,3 +234,14 @@ def test_constraints_as_an_objective_give_the_unconstrained_and_the_feasible_end
     problem._evaluate = lambda x, out: out.update(F=(x**2).mean(1), G=0.5 - x.mean(1))
     F = learn(ConstraintsAsObjective(problem), ("n_eval", 6000)).F
     np.testing.assert_allclose(F[[0, -1]], [[0, 0.25], [0.5, 0]], atol=0.005)
+
+
+@pytest.mark.parametrize("unsimulated", [{}, {"F": np.inf}, {"F": [np.nan, np.nan]}])
+def test_an_elementwise_problem_may_return_early(unsimulated):
+    class Guarded(ElementwiseProblem):
+        def _evaluate(self, x, out):
+            out["G"] = np.abs(x - 0.5).max() - 0.6
+            out.update(unsimulated if out["G"] > 0 else {"F": np.ravel(bowls(x[None]))})
+
+    result = learn(Guarded(n_var=3, n_obj=2, n_ieq_constr=1, xl=-4, xu=4), ("n_eval", 2500))
+    assert gap(bowls(answers(result)), BOWLS) < 0.1

@@ -184,11 +184,11 @@ class Driver:
         if batch is not None and (rows := batch.new_rows()) is not None:
             self.add_known(rows)
 
-    def add_known(self, rows: Rows, *aliases: Floats, foreign: bool = False) -> None:
+    def add_known(self, rows: Rows, *asked: Floats, foreign: bool = False) -> None:
         """Rows that no request is waiting for. `foreign` ones are not this run's evaluations."""
         if len(rows):
             Y, _ = self.evaluator.take_in(rows, np.full(len(rows), not foreign))
-            self.training.add_known(self.records.keep(rows, *aliases, foreign=foreign), Y)
+            self.training.add_known(self.records.keep(rows, *asked, foreign=foreign), Y)
 
     # The journal
 

@@ -30,8 +30,7 @@ class Records:
             return self.evaluator.run(batch, indices)
         before = self.evaluator.n_eval
         try:
-            with self.journal.row_by_row(batch.route):
-                return self.evaluator.run(batch, indices)
+            return self.evaluator.run(batch, indices, self.journal.row_by_row(batch.route))
         except BaseException:  # the rows that did finish are counted when they are replayed
             self.evaluator.n_eval, self.journal.outdated = before, True
             raise
@@ -45,20 +44,20 @@ class Records:
             return
         changed = rows.X is not batch.X and bool((batch.X[indices] != rows.X).any())
         if changed or batch.X is not batch.asked:
-            self.keep(rows, batch.X[indices])
+            self.keep(rows, batch.X[indices], batch.asked[indices])
         elif self.recalls:
             self.memory.add(rows)
         elif rows.extras:
             self.memory.add(rows[indices < batch.n_solutions])
 
-    def keep(self, rows: Rows, *aliases: Floats, foreign: bool = False) -> Floats:
+    def keep(self, rows: Rows, *asked: Floats, foreign: bool = False) -> Floats:
         """Remember rows that did not come from unit variables, and give them as training is to
         see them: on the bounds where they miss those by rounding."""
         space = self.evaluator.space
         inside = self.evaluator.simulator.allows(rows.X).all(1, keepdims=True)
         X = np.where(inside, np.clip(rows.X, space.xl, space.xu), rows.X)
         round_trip = np.where(inside, space.to_raw(space.to_unit(X)), X)
-        self.memory.add(rows, round_trip, *aliases, foreign=foreign)
+        self.memory.add(rows, round_trip, asked, foreign)
         return X
 
     @property

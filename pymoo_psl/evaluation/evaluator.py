@@ -13,6 +13,7 @@ from pymoo_psl.evaluation import routes
 from pymoo_psl.evaluation.answers import Answer, Calibration, Plain, Probed, as_numpy
 from pymoo_psl.evaluation.batch import Batch
 from pymoo_psl.evaluation.differences import Differences
+from pymoo_psl.evaluation.elementwise import Wrap
 from pymoo_psl.evaluation.failures import FailureDetector
 from pymoo_psl.evaluation.outputs import constraint_room, stacked, violation
 from pymoo_psl.evaluation.rows import Rows
@@ -174,14 +175,14 @@ class Evaluator:
             batch.fill(batch.open, rows)
         return batch
 
-    def run(self, batch: Batch, indices: Indices) -> Rows | None:
+    def run(self, batch: Batch, indices: Indices, wrap: Wrap | None = None) -> Rows | None:
         """Evaluate these rows of the batch. None if its route turns out not to work at all."""
         X = batch.X if len(indices) == len(batch.X) else batch.X[indices]
         self.n_eval += len(X)
         if batch.route == routes.ON_TENSORS:
             return self.simulator.run_on_tensors(X, self.space)
         try:
-            return self.simulator.run(X, batch.route)
+            return self.simulator.run(X, batch.route, wrap)
         except Exception as error:
             if batch.trial and batch.route == "autograd" and self._fails_alike(X[:1], error):
                 return None

@@ -1,6 +1,7 @@
 """Evaluated rows, found again by their variables."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
@@ -34,15 +35,25 @@ class Memory:
     def __len__(self) -> int:
         return self.starts[-1]
 
-    def add(self, rows: Rows, *aliases: Floats, foreign: bool = False) -> None:
-        """Each alias holds other variables by which the rows are to be found. Among the further
-        columns of `foreign` rows, only those count that the problem gives as extra outputs too."""
+    def add(
+        self,
+        rows: Rows,
+        round_trip: Floats | None = None,
+        asked: Sequence[Floats] = (),
+        foreign: bool = False,
+    ) -> None:
+        """The rows are also found by what a `round_trip` through unit variables makes of them, and
+        by what was `asked` for, unless that is another row. Among the further columns of `foreign`
+        rows, only those count that the problem gives as extra outputs too."""
         if foreign:
             self.foreign.add(len(self.chunks))
         else:
             self.extra_names.update(dict.fromkeys(rows.extras))
         places = range(len(self), len(self) + len(rows))
-        for X in (*aliases, rows.X):
+        for X in asked:
+            for key, place in zip(keys_of(X), places, strict=True):
+                self.places.setdefault(key, place)
+        for X in (rows.X,) if round_trip is None else (round_trip, rows.X):
             self.places.update(zip(keys_of(X), places, strict=True))
         self.chunks.append(Rows(rows.X, rows.values, rows.extras))
         self.starts.append(places.stop)

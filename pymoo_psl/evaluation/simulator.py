@@ -1,6 +1,7 @@
 """Calls the problem."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from pymoo.core.repair import Repair
 from pymoo_psl.arrays import Array, Floats, Mask
 from pymoo_psl.core.space import Space
 from pymoo_psl.evaluation import routes
+from pymoo_psl.evaluation.elementwise import RowByRow, Wrap, has_plain_rows
 from pymoo_psl.evaluation.rows import Rows, extras_of
 from pymoo_psl.model.columns import Columns
 
@@ -73,11 +75,17 @@ class Simulator:
             )
         return X
 
-    def run(self, X: Floats, route: str | None = None) -> Rows:
+    def run(self, X: Floats, route: str | None = None, wrap: Wrap | None = None) -> Rows:
+        """`wrap` goes around the function of one row, if the problem has that."""
         call = routes.from_values if route is None else routes.ROUTES[route]
+        given = self.columns.to_user(X.copy())
+        if route == "autograd" or not has_plain_rows(self.problem):
+            with self._setting():
+                return self.rows(X, call(self.problem, given, **self.keywords))
+        each = RowByRow(self.problem, wrap)
         with self._setting():
-            out = call(self.problem, self.columns.to_user(X.copy()), **self.keywords)
-        return self.rows(X, out)
+            out = call(each.stand_in(), given, **self.keywords)
+        return replace(self.rows(X, out), extras=extras_of(each.by_key(), len(X)))
 
     def run_on_tensors(self, Z: Array, space: Space) -> Rows:
         """Only the outputs and their cotangents leave the device."""

@@ -5,9 +5,8 @@ import json
 import os
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.evaluation import routes
+from pymoo_psl.evaluation.elementwise import RowFunction, Wrap, completed
 from pymoo_psl.evaluation.memory import keys_of
 from pymoo_psl.evaluation.rows import Rows, as_column, same_values
 from pymoo_psl.evaluation.simulator import Simulator
@@ -156,35 +156,25 @@ class Journal:
         self.counted.update(keys_of(asked))
         return rows
 
-    @contextmanager
-    def row_by_row(self, route: str | None) -> Iterator[None]:
-        """Have an elementwise problem write each row where it is evaluated, as soon as it is."""
-        problem = self.simulator.problem
-        wrapped = routes.overrides(problem, "do", "evaluate", "_evaluate_elementwise")
-        if not problem.elementwise or wrapped or route == "autograd":
-            yield
-            return
+    def row_by_row(self, route: str | None) -> Wrap:
+        """Has an elementwise problem write each row where it is evaluated, as soon as it is."""
         light = copy.copy(self.simulator)  # it travels to the workers
-        light.repair, light.keywords, own = None, {}, problem.elementwise_func
-        problem.elementwise_func = partial(_Writing, own, light, self.file, route is not None)
-        try:
-            yield
-        finally:
-            problem.elementwise_func = own
+        light.repair, light.keywords = None, {}
+        return partial(_Writing, light, self.file, route is not None)
 
 
+@dataclass(frozen=True, eq=False)
 class _Writing:
     """pymoo's function of one row, which also appends that row to the journal."""
 
-    def __init__(
-        self, own: Callable, simulator: Simulator, file: JournalFile, slopes: bool, *arguments: Any
-    ) -> None:
-        self.function, self.simulator, self.file = own(*arguments), simulator, file
-        self.slopes = slopes
+    simulator: Simulator
+    file: JournalFile
+    slopes: bool
+    function: RowFunction
 
     def __call__(self, x: Any) -> dict[str, Any]:
         asked = self.simulator.columns.to_raw([x])
-        out, written = self.function(x), False
+        out, written = completed(self.function(x), self.simulator.problem), False
         # The main process writes the row if this one cannot see the file, and names a bad `out`.
         with suppress(OSError, ValueError, KeyError, TypeError):
             self.file.append(self._row(asked, out), asked)

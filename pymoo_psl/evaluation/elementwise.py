@@ -1,0 +1,60 @@
+"""Getting at each row of an elementwise problem, on the way to its runner and back."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pymoo.core.problem import Problem
+
+from pymoo_psl.evaluation import routes
+
+# pymoo's function from one row to its `out`.
+RowFunction = Callable[[Any], dict[str, Any]]
+Wrap = Callable[[RowFunction], RowFunction]
+
+
+def has_plain_rows(problem: Problem) -> bool:
+    """Whether each row's `out` is the problem's last word on that row."""
+    wraps = routes.overrides(problem, "do", "evaluate", "_evaluate_elementwise")
+    return bool(problem.elementwise and not wraps)
+
+
+class RowByRow:
+    """`stand_in` evaluates like the problem, which is left as it is, and keeps each row's `out`.
+    pymoo would stack those without the rows that lack a key."""
+
+    def __init__(self, problem: Problem, wrap: Wrap | None) -> None:
+        self.problem, self.wrap = problem, wrap
+        self.outs: list[dict[str, Any]] = []
+
+    def stand_in(self) -> Problem:
+        twin = object.__new__(type(self.problem))
+        own = {"elementwise_func": self._function, "elementwise_runner": self._run}
+        twin.__dict__.update(self.problem.__dict__ | own)
+        return twin
+
+    def _function(self, twin: Problem, *arguments: Any) -> RowFunction:
+        function = self.problem.elementwise_func(self.problem, *arguments)
+        return function if self.wrap is None else self.wrap(function)
+
+    def _run(self, function: RowFunction, X: Any) -> list[dict[str, Any]]:
+        outs = self.problem.elementwise_runner(function, X)
+        self.outs = [completed(out, self.problem) for out in outs]
+        if any("X" in out for out in self.outs):
+            self.outs = [{"X": x} | out for x, out in zip(X, self.outs, strict=True)]
+        return self.outs
+
+    def by_key(self) -> dict[str, list[Any]]:
+        keys = dict.fromkeys(key for out in self.outs for key in out)
+        return {key: [out.get(key) for out in self.outs] for key in keys}
+
+
+def completed(out: dict[str, Any], problem: Problem) -> dict[str, Any]:
+    """A row that was not simulated may leave F unset, or give one NaN or infinity for all of it."""
+    for key, count in zip(routes.KEYS, routes.counts(problem), strict=True):
+        value = out.get(key, np.nan) if count else None
+        if isinstance(value, float) and not np.isfinite(value):
+            out[key] = np.full(count, value)
+        elif count == 1:
+            out[key] = np.ravel(value)
+    return out
