@@ -1,353 +1,317 @@
+"""The explorer's controls, table and files. Its chart is in test_explorer_chart.py."""
+
 import csv
 import dataclasses
-import functools
-import os
-import shutil
+import io
 import subprocess
 import sys
 
 import numpy as np
-import pymoo.problems
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from pymoo.optimize import minimize
+from browser import button, cells, chosen, downloaded, drawn, status, tabs, visit
+from made_sets import beam, made_set, shelf, sphere
+from playwright.sync_api import expect
+from pymoo.problems import get_problem
+from support import Plain, learn, root
 
-from pymoo_psl import PSLAlgorithm, explore
-from pymoo_psl.model.achievement import contested
-from pymoo_psl.model.columns import Columns
-from pymoo_psl.pareto_set.table import Table
+from pymoo_psl import explore
 
-AWKWARD = ["</script>", "<b>x</b>", "=1+1", 'a &amp; "b", $style', "<!--<script> µ %{x}"]
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+__all__ = ["tabs", "visit"]  # fixtures
 
-
-@functools.cache
-def learned(n_obj):
-    if n_obj == 2:
-        problem = pymoo.problems.get_problem("welded_beam")
-        algorithm = PSLAlgorithm(objective_names=["cost", "deflection"], variable_names=[*"hltb"])
-    else:
-        problem = pymoo.problems.get_problem("dtlz2", n_obj=n_obj, n_var=n_obj + 1)
-        algorithm = PSLAlgorithm()
-    return minimize(problem, algorithm, seed=1).pareto_set
+NO_WEBGL = """<script>
+const { getContext: anyContext } = HTMLCanvasElement.prototype;
+HTMLCanvasElement.prototype.getContext = function (kind) {
+    return kind === "2d" ? anyContext.call(this, kind) : null;
+};
+</script>"""
+SLIDE = """(sliders, steps) => steps.map(([i, value]) => {
+    sliders[i].value = 100 * value;
+    sliders[i].dispatchEvent(new Event("input"));
+    return [...document.querySelectorAll("td.chosen")].slice(0, sliders.length).map(c => +c.title);
+})"""
 
 
-def made_up(n_solutions, n_var, n_ieq=0):
-    """A set whose front is a straight line, and in which only the last variable moves."""
-    share = np.linspace(0, 1, n_solutions)
-    X, zeros, ones = np.zeros((n_solutions, n_var)), np.zeros(n_var), np.ones(n_var)
-    X[:, -1] = share
-    G = np.full((n_solutions, n_ieq), -1.0)
-    G[:, -1:] = 0
-    network = dataclasses.replace(
-        learned(2).network,
-        F=np.c_[share, 1 - share],
-        links=np.empty((0, 2), dtype=int),
-        codes=X,
-        origin=zeros,
-        width=ones,
-        xl=zeros,
-        xu=ones,
+def slid(page, steps):
+    """The objectives after each step, which is a slider's number and its new place."""
+    return np.array(page.locator(".weight").evaluate_all(SLIDE, steps))
+
+
+def same_cell(ours, theirs):
+    return ours == theirs or float(ours) == float(theirs)
+
+
+def assert_same_csv(rows, solutions):
+    expected = list(csv.reader(io.StringIO(solutions.to_csv())))
+    assert np.shape(rows) == np.shape(expected)
+    assert all(map(same_cell, np.ravel(rows), np.ravel(expected)))
+
+
+def test_sliders_agree_with_predict_and_more_weight_is_never_worse(visit):
+    problem, rng = get_problem("carside"), np.random.default_rng(0)
+    learned = learn(problem).pareto_set
+    html = explore(learned).html.replace("<body>", f"<body>{NO_WEBGL}", 1)
+    page, span = visit(html, chart=False), learned.nadir - learned.ideal
+    assert "parallel" in drawn(page, "chart.className")
+    for i, weights in zip([0, 1, 2, 1], [*rng.random((3, 3)), [0, 0, 0.5]], strict=True):
+        slid(page, [*enumerate(map(float, weights))])
+        path = np.where(np.arange(3) == i, np.linspace(0, 1, 21)[:, None], weights)
+        F = slid(page, [(i, weight) for weight in path[:, i].tolist()])
+        assert (np.diff(F[:, i]) <= 0).all()
+        predicted = problem.evaluate(learned.predict(path), return_values_of=["F"])
+        assert np.median(np.abs(F - predicted) / span) < 0.02
+    slid(page, [(i, 0) for i in range(3)])
+    assert status(page) == "Every weight is zero. Raise at least one."
+
+
+def test_limits_and_best_give_what_the_query_gives(visit):
+    made = sphere(5)
+    page, limits = visit(made, chart=False), {"f0": 0.6, "f1": 0.5, "x2": (0.2, 0.7)}
+    for label, text in {"f0 at most": "0.6", "f1 at most": ".5", "x2 at most": "7e-1"}.items():
+        page.get_by_label(label).fill(text)
+    page.get_by_label("x2 at least").fill("0.2")
+    button(page, "Best f4").click()
+    np.testing.assert_array_equal(chosen(page, 5), made.best("f4", limits).F)
+    table = made.table()
+    allowed = table[(table.F[:, :3] <= [0.6, 0.5, 0.7]).all(1) & (table["x2"] >= 0.2)]
+    assert status(page).endswith(f"{len(allowed)} of {len(table)}")
+    assert_same_csv(downloaded(page, button(page, "CSV of all within limits")), allowed)
+
+
+def test_limits_are_read_as_people_type_them(visit):
+    made = beam()
+    page = visit(made, chart=False)
+    field, cost = page.get_by_label("cost at most"), made.table()["cost"]
+    field.press_sequentially("9,5")
+    assert status(page).endswith(f" {(cost <= 9.5).sum()} of 200")
+    typed = {" 9.5 ": 9.5, "0,95E1": 9.5, "3.000": 3, "1,000.5": 99, "1.000,5": 99, "1 000": 99}
+    for text, value in typed.items():
+        field.fill(text)
+        assert status(page).endswith(f" {(cost <= value).sum()} of 200")
+    faults = {"9,500": "could mean 9.500 or 9500", "9.5.1": "is not a", "0x10": "is not a"}
+    for text, fault in faults.items():
+        field.fill(text)
+        assert status(page).startswith(f"The limit on cost {fault}")
+        expect(field).to_have_attribute("aria-invalid", "true")
+        expect(button(page, "CSV of all within limits")).to_be_disabled()
+
+    # The arrows step in the column's own scale.
+    field.fill("")
+    field = page.get_by_label("deflection at most")
+    field.fill("0.005")
+    for key, value in ("ArrowUp", "0.0051"), ("ArrowDown", "0.005"), ("ArrowDown", "0.0049"):
+        field.press(key)
+        assert field.input_value() == value
+
+
+def test_a_value_as_it_is_shown_meets_its_own_limit(visit):
+    made = beam()
+    page = visit(made, chart=False)
+    field, table = page.get_by_label("cost at most"), made.table()
+    field.fill("1")
+    assert status(page) == (
+        "No solution here meets cost ≤ 1. The front attains cost from 2.38096 to 36.4277."
     )
-    nodes = Table.of(X[:, :0], (network.F, G, G[:, :0]), "table")
-    return dataclasses.replace(
-        learned(2),
-        network=network,
-        nodes=nodes,
-        finds=dataclasses.replace(nodes[:0], X=X[:0]),
-        G_tolerance=np.full(n_ieq, 1e-4),
-        columns=Columns.of(2, n_var, n_ieq),
-        problem=None,
-    )
-
-
-@pytest.fixture(scope="module")
-def tab():
-    """One tab for all tests, so that plotly is compiled once."""
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        (pytest.fail if "CI" in os.environ else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser.new_page(offline=True)
-        browser.close()
-
-
-@pytest.fixture
-def visit(tab, tmp_path):
-    """Opens a set's page, or HTML. Any other request, script error or refused load fails."""
-    faults, path = [], tmp_path / "page.html"
-    watchers = {
-        "request": lambda request: request.url == path.as_uri() or faults.append(request.url),
-        "pageerror": lambda error: faults.append(error),
-        "console": lambda line: line.type == "error" and faults.append(line.text),
-    }
-
-    def open_page(shown, width=1200):
-        html = shown if isinstance(shown, str) else explore(shown).html
-        path.write_text(html, encoding="utf-8")
-        tab.set_viewport_size({"width": width, "height": 900})
-        tab.goto(path.as_uri())
-        return tab
-
-    for event, watcher in watchers.items():
-        tab.on(event, watcher)
-    yield open_page
-    for event, watcher in watchers.items():
-        tab.remove_listener(event, watcher)
-    assert faults == []
-
-
-def drawn(page, expression):
-    page.wait_for_selector("#chart[aria-busy=false]")
-    return page.locator("#chart").evaluate(f"chart => {expression}")
-
-
-def chosen(page):
-    """The chosen solution's objectives, variables and constraints, with every digit."""
-    return np.array(page.locator("td.chosen").evaluate_all("cells => cells.map(c => +c.title)"))
-
-
-def set_weights(page, weights):
-    page.locator(".weight").evaluate_all(
-        """(sliders, values) => sliders.forEach((slider, i) => {
-            slider.value = values[i];
-            slider.dispatchEvent(new Event("input"));
-        })""",
-        (100 * np.asarray(weights)).tolist(),
-    )
-
-
-def downloaded(page, button):
-    with page.expect_download() as download:
-        button.click()
-    with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
-        return list(csv.reader(file))
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name)
-
-
-@pytest.mark.parametrize("n_obj", [2, 3, 5])
-def test_sliders_choose_the_stored_solution_with_the_least_achievement(n_obj, visit):
-    pareto_set = learned(n_obj)
-    page, network = visit(pareto_set), pareto_set.network
-    for weights in np.random.default_rng(0).random((8, n_obj)):
-        set_weights(page, weights)
-        F = network.scaled(np.vstack([chosen(page)[:n_obj], pareto_set.table().F]))
-        levels = (contested(F) + weights / weights.max()).max(1)
-        assert levels[0] == pytest.approx(levels.min(), abs=1e-8)
-    for i, unit in enumerate(np.eye(n_obj)):
-        set_weights(page, unit)
-        assert chosen(page)[i] == pytest.approx(pareto_set.ideal[i], abs=1e-9)
-    set_weights(page, np.zeros(n_obj))
-    expect(page.get_by_role("status")).to_have_text("Every weight is zero. Raise at least one.")
-
-
-@pytest.mark.parametrize(("n_obj", "limits"), [(2, {0: 10}), (5, {0: 0.4, 1: 0.3, 2: 0.5, 3: 0.2})])
-def test_limits_and_a_unit_weight_give_the_tables_best(n_obj, limits, visit):
-    page, table = visit(learned(n_obj)), learned(n_obj).table()
-    for i, limit in limits.items():
-        page.locator(".limit").nth(i).fill(str(limit))
-    page.locator(".best").last.click()
-    allowed = table[(table.F[:, :-1] <= list(limits.values())).all(1)]
-    assert chosen(page)[n_obj - 1] == allowed.F[:, -1].min()
-    expect(page.get_by_role("status")).to_contain_text(f"{len(allowed):,} of {len(table):,}")
-    header, *rows = downloaded(page, button(page, "CSV of all within limits"))
-    assert header == list(allowed.to_dict())
-    np.testing.assert_array_equal(np.array(rows, dtype=float), allowed.to_dataframe())
-
-
-def test_limits_that_nothing_meets_say_what_is_attainable(visit):
-    page = visit(learned(2), width=360)
-    first, status = chosen(page), page.get_by_role("status")
-    page.get_by_label("cost at most").fill("30")
-    np.testing.assert_array_equal(chosen(page), first)
-    page.get_by_label("cost at most").fill("1")
-    expect(status).to_contain_text("No solution meets cost ≤ 1. The front attains cost from 2.38")
-    expect(button(page, "Pin chosen")).to_be_disabled()
     assert drawn(page, "chart.data.find(trace => trace.name == 'chosen').x") == []
-    page.locator("tr").last.scroll_into_view_if_needed()
-    expect(status).to_be_in_viewport()
-    page.get_by_label("cost at most").press("e")
-    expect(status).to_have_text("The limit on cost is not a number.")
+    field.fill("2.38096")
+    assert table["cost"][0] > 2.38096
+    assert chosen(page)[0] == table["cost"][0]
     button(page, "Reset").click()
-    np.testing.assert_array_equal(chosen(page), first)
+    for _ in range(4):
+        page.locator("#chart").press("ArrowRight")
+        design, (cost,), (width,) = chosen(page), cells(page, "cost"), cells(page, "width")
+        assert page.locator(".objective .value").first.inner_text() == cost
+        for label, text in {"cost at most": cost, "width at least": width}.items():
+            page.get_by_label(label).fill(text)
+            np.testing.assert_array_equal(chosen(page), design)
+            page.get_by_label(label).fill("")
 
 
-def test_pins_stand_side_by_side_and_are_downloaded(visit):
-    page, table = visit(learned(2)), learned(2).table()
-    for name in ("cost", "deflection"):
+def test_the_choice_follows_the_weights_when_a_limit_is_lifted(visit):
+    page = visit(beam(), chart=False)
+    (free,) = slid(page, [(0, 0.1)])
+    page.get_by_label("cost at most").fill("4")
+    assert slid(page, [(0, 0.2), (0, 0.1)])[1, 0] <= 4 < free[0]
+    page.get_by_label("cost at most").fill("")
+    np.testing.assert_array_equal(chosen(page), free)
+
+
+def test_pins_are_downloaded_as_shown_and_survive_going_back(visit):
+    page, table = visit(beam(), chart=False), beam().table()
+    for name in ("deflection", "cost"):
         button(page, f"Best {name}").click()
         button(page, "Pin chosen").click()
-    button(page, "Reset").click()
-    costs = [chosen(page)[0], table["cost"][0], table["cost"][-1]]
-    shown = page.get_by_role("row", name="cost").get_by_role("cell").all_inner_texts()
-    np.testing.assert_allclose(np.array(shown, dtype=float), costs, rtol=1e-5)
-    expect(page.get_by_role("row", name="G[1]").locator("td.active")).to_have_count(1)
-    page.get_by_role("button", name="Pin 1", exact=True).click()
-    assert chosen(page)[0] == costs[1]
-    button(page, "Reset").click()
+    page.get_by_label("cost at most").fill("10")
+    button(page, "Best deflection").click()
+    costs = [table["cost"][table["cost"] <= 10].max(), table["cost"][-1], table["cost"][0]]
+    visit("<title>Elsewhere</title><link rel=icon href=data:,>", name="other.html").go_back()
+    expect(page.get_by_label("cost at most")).to_have_value("10")
+    np.testing.assert_allclose(np.array(cells(page, "cost"), dtype=float), costs, rtol=1e-5)
+    expect(page.get_by_role("row", name="G[0]").locator("td.active")).to_have_count(1)
+    header, *rows = downloaded(page, button(page, "CSV of this table"))
+    assert header == ["solution", *table.to_dict()]
+    assert [row[0] for row in rows] == ["Chosen", "Pin 1", "Pin 2"]
+    assert [float(row[1]) for row in rows] == costs
+    page.get_by_role("button", name="Pin 2", exact=True).click()
+    assert chosen(page)[0] == costs[2]
     button(page, "Remove pin 1").click()
-    _, *rows = downloaded(page, button(page, "CSV of this table"))
-    assert [float(row[0]) for row in rows] == [costs[0], costs[2]]
+    assert len(cells(page, "cost")) == 2
+
+    # Another set in the same file has other rows.
+    visit(shelf(), chart=False).reload()
+    assert (len(cells(page, "cost")), page.get_by_label("cost at most").input_value()) == (1, "")
 
 
 def test_the_keyboard_reaches_and_works_every_control(visit):
-    page = visit(learned(2))
-    costs = [chosen(page)[0]]
-    for keys in (["Tab", "ArrowRight"], ["Tab", "Tab", "PageUp"], ["Tab", "3"], ["Tab", "Enter"]):
+    page = visit(beam(), chart=False)
+    costs, tab = [chosen(page)[0]], ["Tab"]
+    for keys in (3 * tab + ["ArrowRight"], [*tab, "PageUp"], [*tab, "3"], [*tab, "Enter"]):
         for key in keys:
             page.keyboard.press(key)
         costs.append(chosen(page)[0])
     start, stepped, weighted, limited, best = costs
     assert stepped > start > weighted > 3 >= limited > best
-    for key in ["Tab"] * 4 + ["Space"]:
+    for key in 6 * tab + ["Space"]:
         page.keyboard.press(key)
     expect(page.get_by_role("columnheader", name="Pin 1")).to_be_visible()
 
 
-@pytest.mark.parametrize("n_obj", [2, 5])
-def test_a_click_on_the_chart_chooses_a_solution(n_obj, visit):
-    page = visit(learned(n_obj))
-    button(page, "Pin chosen").click()
-    pinned = chosen(page)
-    page.locator(".best").first.click()
-    drawn(page, "0")
-    box = page.locator(".scatterlayer .trace:has(text:text-is('1')) .point").first.bounding_box()
-    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    # Solutions lie closer together than a click can aim.
-    miss = (chosen(page) - pinned)[:n_obj] / (learned(n_obj).nadir - learned(n_obj).ideal)
-    assert abs(miss[0]) < 0.02
+def test_a_mixed_design_is_shown_and_limited_in_its_users_terms(visit):
+    made = shelf(complete=False)
+    page = visit(made, chart=False)
+    expect(page.locator("summary")).to_have_text("After 1,234 evaluations, more budget would help.")
+    page.locator("summary").click()
+    expect(page.locator("#report")).to_contain_text("steel from 40 to 70")
+    assert_same_csv(downloaded(page, button(page, "CSV of all within limits")), made.table())
+    assert (np.diff(slid(page, [(1, w / 10) for w in range(11)])[:, 1]) >= 0).all()
+    button(page, "Best load").click()
+    shown = {"load": "10000", "metal": "<b>Ti</b>", "ribs": "7", "wall": "4", "coated": "True"}
+    shown |= {"mass": "50", "part": "+100, µ", "buckling": "-90"}
+    assert {name: cells(page, name)[0] for name in shown} == shown
+    page.get_by_label("<b>Ti</b>").uncheck()
+    assert chosen(page)[0] == made.best("load", {"metal": ["=A1", "steel"]})["cost"] == 70
+    page.get_by_label("wall at most").press("ArrowDown")
+    expect(page.get_by_label("wall at most")).to_have_value("1.5")
+    for label, text, cost in ("ribs at most", "4", 50), ("mass at most", "22", 40):
+        page.get_by_label(label).fill(text)
+        assert chosen(page)[0] == cost
+    page.get_by_label("buckling at least").fill("-25")
+    assert chosen(page)[0] == 30
+    page.get_by_label("load at least").fill("1000")
+    assert "load from 100 to 900 within the other limits" in status(page)
+    assert page.locator("body b").count() == 0
 
 
-def test_three_objectives_turn_by_mouse_and_keys_and_stay_turned(visit):
-    page = visit(learned(3))
-
-    def angle():
-        eye, before = None, {}
-        while eye != before:  # the view eases to a halt
-            page.evaluate(
-                "new Promise((done) => setTimeout(() => requestAnimationFrame(done), 150))"
-            )
-            eye, before = drawn(page, "chart._fullLayout.scene._scene.getCamera().eye"), eye
-            eye = {axis: round(value, 3) for axis, value in eye.items()}
-        return np.arctan2(eye["y"], eye["x"])
-
-    start, first = angle(), chosen(page)
-    page.locator("#chart").press("ArrowRight")
-    assert angle() == pytest.approx(start + 0.2, abs=0.01)
-    box = page.locator("#chart").bounding_box()
-    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    page.mouse.move(x, y)
-    page.mouse.down()
-    page.mouse.move(x + 40, y, steps=3)
-    page.mouse.up()
-    np.testing.assert_array_equal(chosen(page), first)
-    turned = angle()
-    assert abs(turned - start - 0.2) > 0.05
-    page.locator(".best").first.click()
-    assert angle() == pytest.approx(turned, abs=0.05)
-
-    page.mouse.move(x, y, steps=2)
-    expect(page.locator(".hovertext")).to_be_visible()
-    page.mouse.click(x, y)
-    assert chosen(page)[0] > 0.1
+def test_predictions_are_marked_and_meet_limits_with_confidence(visit):
+    errors = np.where(np.arange(10)[:, None] % 3, [2.0, 150], 0)
+    made = shelf(errors=errors)
+    page = visit(made, chart=False)
+    expect(page.locator("#summary")).to_contain_text("6 of the 10 solutions here are predicted")
+    assert_same_csv(downloaded(page, button(page, "CSV of all within limits")), made.table())
+    button(page, "Best load").click()
+    page.get_by_label("cost at most").fill("63")
+    assert chosen(page)[0] == made.best("load", {"cost": 63})["cost"] == 50
+    assert (cells(page, "load"), cells(page, "source")) == (["2500 ± 150"], ["predicted"])
+    assert status(page).endswith("The chosen one is predicted, not evaluated.")
+    layers = drawn(page, "Object.fromEntries(chart.data.map(trace => [trace.name, trace.x]))")
+    assert (layers["front"], layers["predicted"]) == ([10, 40], [20, 30, 50])
+    page.get_by_label("predicted", exact=True).uncheck()
+    assert (cells(page, "load"), cells(page, "source")) == (["1600"], ["evaluated"])
 
 
-def test_without_webgl_three_objectives_get_parallel_coordinates(visit):
-    no_webgl = "<script>HTMLCanvasElement.prototype.getContext = () => null</script>"
-    page = visit(explore(learned(3)).html.replace("<body>", f"<body>{no_webgl}", 1))
-    expect(page.locator(".xtick text")).to_have_text(["f0", "f1", "f2"])
+def test_a_phone_shows_the_problem_and_reset_together(visit):
+    page = visit(beam(), "phone", chart=False)
+    page.get_by_label("G[1] at least").fill("5")
+    expect(page.get_by_label("G[1] at least")).to_be_in_viewport()
+    expect(page.get_by_role("status")).to_be_in_viewport(ratio=1)
+    assert status(page).startswith("No solution here meets G[1] ≥ 5.")
+    box = button(page, "Reset").bounding_box()
+    page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    expect(page.get_by_role("status")).to_contain_text("200 of 200")
 
 
-@pytest.mark.parametrize("n_obj", [2, 3, 5])
-def test_names_stay_text_and_the_page_fits_a_phone(n_obj, visit):
-    objectives, pareto_set = AWKWARD[:n_obj], learned(n_obj)
-    variables = [f"@{j}<img src=x>" + "long" * 20 for j in range(pareto_set.n_var)]
-    columns = dataclasses.replace(pareto_set.columns, objectives=objectives, variables=variables)
-    page = visit(dataclasses.replace(pareto_set, columns=columns), width=340)
-    for best in page.locator(".best").all()[:2]:
-        best.click()
-        button(page, "Pin chosen").click()
-    assert drawn(page, "document.documentElement.scrollWidth") == 340
-    assert page.locator("h3").all_text_contents() == objectives
-    shown = page.locator("th[scope=row]").all_text_contents()
-    assert shown[: n_obj + len(variables)] == objectives + variables
-    assert page.locator("main b, main img, main script").count() == 0
-    if n_obj == 3:  # drawn on a canvas, where only whole tags have a meaning
-        title = drawn(page, "chart.layout.scene.yaxis.title.text")
-        assert "<b>" not in title
-        assert title.replace("\u2060", "") == "<b>x</b>"
-    else:
-        labels = page.locator(".xtitle, .ytitle" if n_obj == 2 else ".xtick text")
-        assert labels.all_text_contents() == objectives
-    header = downloaded(page, button(page, "CSV of this table"))[0]
-    assert header[:n_obj] == [f"'{name}" if name == "=1+1" else name for name in objectives]
-    assert header[n_obj] == f"'{variables[0]}"
+def line(n_solutions, n_var, n_ieq=0):
+    """A straight front, along which only the last variable moves."""
+    share, X = np.linspace(0, 1, n_solutions), np.ones((n_solutions, n_var))
+    X[:, -1], G = share, np.tile(np.arange(1.0 - n_ieq, 1), (n_solutions, 1))
+    return made_set(np.c_[share, 1 - share], X, G)
+
+
+def test_printing_shows_every_variable_and_pin(visit):
+    page = visit(line(9, 60), chart=False)
+    button(page, "Best f0").click()
+    for _ in range(7):
+        page.locator("#chart").press("ArrowRight")
+        page.locator("#pin").click()
+    page.set_viewport_size({"width": 700, "height": 900})
+    page.emulate_media(media="print")
+    hidden = page.locator("#scroller").evaluate(
+        "box => [box.scrollHeight - box.clientHeight, box.scrollWidth - box.clientWidth]"
+    )
+    page.emulate_media(media="screen")
+    page.set_viewport_size({"width": 1200, "height": 900})
+    assert hidden == [0, 0]
 
 
 def test_a_notebook_frame_works_and_downloads(visit):
-    page = visit(explore(learned(2))._repr_html_())
+    page = visit(explore(beam())._repr_html_())
     frame = page.frame_locator("iframe")
     expect(frame.locator(".xtitle")).to_have_text("cost")
     assert len(downloaded(page, button(frame, "CSV of this table"))) == 2
+
+
+def test_a_large_set_is_cut_down_and_its_variables_can_be_found(visit):
+    page = visit(line(400, 3000, 300), chart=False)
+    expect(page.locator("#notes")).to_contain_text(
+        "of the 400 stored and the 1,000 variables of 3,000 that move most and the 200 most active "
+        "constraints of 300"
+    )
+    expect(page.locator(".panel h3").first).to_have_text("x2999")
+    page.get_by_label("Find by name").fill("g[299")
+    expect(page.locator(".panel h3")).to_have_text(["G[299]"])
 
 
 @pytest.mark.parametrize(
     ("size", "note"),
     [
         ((8000, 30), "4,000 evenly spread solutions of the 8,000 stored"),
-        ((30, 100_000), "the 1,000 variables of 100,000 that move most"),
-        ((1000, 900, 300), "the 200 most active constraints of 300"),
+        ((30, 50_000), "the 1,000 variables of 50,000 that move most"),
         ((1, 3), "collapsed to a single point"),
     ],
 )
-def test_a_page_stays_small_and_says_what_it_lacks(size, note, visit):
-    pareto_set = made_up(*size)
-    html = explore(pareto_set).html
-    assert len(html) < len(explore(learned(2)).html) + 4.5e6
-    page = visit(html)
-    expect(page.locator("#notes")).to_contain_text(note)
-    button(page, "Best f1").click()
-    header, row = downloaded(page, button(page, "CSV of this table"))
-    values = dict(zip(header, map(float, row), strict=True))
-    assert values["f1"] == pareto_set.ideal[1]
-    assert values[pareto_set.variable_names[-1]] == pareto_set.nadir[0]
-    assert ("G[299]" in values) == bool(pareto_set.constraint_names)
+def test_a_page_stays_small_and_says_what_it_lacks(size, note):
+    html = explore(line(*size)).html
+    assert len(html) < len(explore(beam()).html) + 4.5e6
+    assert note in html
 
 
-def test_exploring_evaluates_nothing(monkeypatch):
-    calls = []
-    monkeypatch.setattr(learned(2).problem, "_evaluate", lambda *arguments, **_: calls.append(1))
-    assert explore(learned(2)).html == explore(dataclasses.replace(learned(2), problem=None)).html
-    assert calls == []
+def test_exploring_evaluates_nothing():
+    problem = Plain(root, 3)
+    learned = learn(problem).pareto_set
+    rows = problem.rows
+    assert explore(learned).html == explore(dataclasses.replace(learned, problem=None)).html
+    assert problem.rows == rows
 
 
 def test_the_command_writes_the_page_without_torch(tmp_path):
-    learned(2).save(tmp_path / "set.npz")
+    shelf().save(tmp_path / "set.npz")
     script = (
         "import sys; from pymoo_psl.cli import main;"
         "sys.exit(main(['explore', 'set.npz', '--out', 'page.html']) or 'torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert (tmp_path / "page.html").read_bytes() == explore(learned(2)).html.encode()
-
-
-def test_a_path_writes_the_page_at_once(tmp_path):
-    page = explore(learned(2), tmp_path / "page.html")
+    page = explore(shelf(), tmp_path / "direct.html")
     assert (tmp_path / "page.html").read_bytes() == page.html.encode()
+    assert (tmp_path / "direct.html").read_bytes() == page.html.encode()
 
 
 def test_without_plotly_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "plotly.offline", None)
     with pytest.raises(ImportError, match=r"pymoo-psl\[explorer\]"):
-        explore(learned(2))
+        explore(beam())
 
 
 def test_bad_arguments_name_the_way_out(tmp_path):
     with pytest.raises(ValueError, match=r"is a str.*ParetoSet\.load"):
         explore("set.npz")
     with pytest.raises(ValueError, match="folder that exists"):
-        explore(learned(2), tmp_path / "missing" / "page.html")
+        explore(beam(), tmp_path / "missing" / "page.html")

@@ -1,7 +1,8 @@
-// From weights and limits to a row. Weights mean what they do in model/achievement.py; where
-// `predict` blends neighbouring solutions, the page takes the best stored one.
+// From weights to a row. Weights mean what they do in model/achievement.py; where `predict`
+// blends neighbouring solutions, the page takes the best stored one.
 
-const unitWeights = (favourite) => objectives.map((i) => Number(i === favourite));
+// From 0 at an objective's best to 1 at its worst, whether it is minimised or maximised.
+const scaled = everyRow.map((row) => objectives.map(({ values, ideal, scale }) => (values[row] - ideal) / scale));
 const contested = scaled.map((row) => row.map((value) => (value > contents.atBest ? value : -2) - contents.lean * sum(row)));
 
 function leastBy(among, cost) {
@@ -12,20 +13,14 @@ function leastBy(among, cost) {
 
 function choose(weights, among) {
   const largest = Math.max(...weights);
-  if (sum(weights) === largest) among = leastBy(among, (row) => Math.max(scaled[row][weights.indexOf(largest)], contents.atBest));
+  if (sum(weights) === largest) {
+    const favourite = (row) => scaled[row][weights.indexOf(largest)];
+    const best = Math.min(...among.map(favourite));
+    among = among.filter((row) => favourite(row) <= best + contents.atBest);
+  }
   return leastBy(among, (row) => Math.max(...contested[row].map((value, i) => value + weights[i] / largest)))[0];
 }
 
-const within = (limits) => everyRow.filter((row) => limits.every((limit, i) => rows[row][i] <= limit));
-
-function whyUnmet(limits) {
-  const limited = objectives.filter((i) => limits[i] < Infinity);
-  const attained = limited.map((i) => {
-    const others = within(limits.map((limit, j) => (j === i ? Infinity : limit)));
-    const together = limited.length > 1 && others.length > 0;
-    const [low, high] = extent(i, together ? others : everyRow).map((value) => format(value, 6, i));
-    return `${names[i]} from ${low} to ${high}${together ? " within the other limits" : ""}`;
-  });
-  const asked = limited.map((i) => `${names[i]} ≤ ${limits[i]}`);
-  return `No solution meets ${asked.join(" and ")}. The front attains ${attained.join("; ")}.`;
-}
+// Among separate solutions, the achievement function can take a small step backwards. So after
+// weight `i` has gone up (`direction` 1) or down (-1), only the rows on that side of `last` count.
+const onwardFrom = (last, i, direction, among) => among.filter((row) => direction * (scaled[row][i] - scaled[last][i]) <= 0);

@@ -1,72 +1,134 @@
 """What the page holds of a set, and what it leaves out to stay small."""
 
 import base64
+import zlib
 from typing import Any
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.arrays import Floats
 from pymoo_psl.csv_text import csv_text
 from pymoo_psl.model.achievement import AT_BEST, lean
-from pymoo_psl.pareto_set import ParetoSet
-from pymoo_psl.pareto_set.report import warnings_about
-from pymoo_psl.pareto_set.structure import movement
+from pymoo_psl.model.columns import label
+from pymoo_psl.pareto_set import ParetoSet, Report, Solutions
+from pymoo_psl.pareto_set.limits import CONFIDENCE_SDS
+from pymoo_psl.pareto_set.structure import movement, spans_decades
+from pymoo_psl.pareto_set.table import MODEL, flat_extras
 
-MOST_SOLUTIONS, MOST_VARIABLES, MOST_CONSTRAINTS = 4000, 1000, 200
+MOST_SOLUTIONS, MOST_VARIABLES, MOST_CONSTRAINTS, MOST_OUTPUTS = 4000, 1000, 200, 200
 # Numbers in the page, at 11 bytes each, and numbers in memory while the variables are picked.
 MOST_NUMBERS, MOST_DECODED = 400_000, 20_000_000
+# Text of an extra output, such as a log, is cut short after so many letters.
+MOST_LETTERS = 200
+
+Column = dict[str, Any]
 
 
 def contents(pareto_set: ParetoSet) -> dict[str, Any]:
     """The data that `data.js` reads. Solutions are thinned before any variable is dropped."""
-    network, m, n_var = pareto_set.network, pareto_set.n_obj, len(pareto_set.xl)
-    n_ieq, n_eq = pareto_set.nodes.G.shape[1], pareto_set.nodes.H.shape[1]
-    width = 2 * m + min(n_var, MOST_VARIABLES) + min(n_ieq + n_eq, MOST_CONSTRAINTS)
-    n = max(2 * m, min(MOST_SOLUTIONS, MOST_NUMBERS // width, MOST_DECODED // n_var))
-    table = pareto_set.table(n)
-
-    variables = _largest(
-        pareto_set.space.widened(movement(pareto_set.space.to_unit(table.rows.X)), 0),
-        MOST_VARIABLES,
+    m, n_var, report = pareto_set.n_obj, len(pareto_set.xl), pareto_set.report()
+    n_constraints, n_outputs = len(pareto_set.constraint_names), len(flat_extras(pareto_set.extras))
+    sizes = [n_var, n_constraints, n_outputs], [MOST_VARIABLES, MOST_CONSTRAINTS, MOST_OUTPUTS]
+    width, n_stored = 3 * m + int(np.minimum(*sizes).sum()), len(pareto_set.on_front())
+    table = pareto_set.table(
+        max(2 * m, min(MOST_SOLUTIONS, MOST_NUMBERS // width, MOST_DECODED // n_var))
     )
-    thresholds = -pareto_set.G_tolerance
-    activity = np.r_[(thresholds < table.G).mean(0), np.zeros(n_eq)]
-    constraints = _largest(activity, MOST_CONSTRAINTS)
-    header = [
-        *pareto_set.columns.places,
-        *(f"weight[{name}]" for name in pareto_set.objective_names),
-    ]
-    values = np.hstack([table.F, table.rows.X, table.G, table.H, table.weights])
-    kept = np.r_[:m, m + variables, m + n_var + constraints, -m:0]
-    names = [header[column] for column in kept]
+    columns = _columns(pareto_set, table, report)
+    values = np.array([column.pop("values") for column in columns], dtype="<f8").tobytes()
 
-    n_stored, left_out = len(network.F), []
-    if len(table) == n < n_stored:
-        left_out.append(f"{n:,} evenly spread solutions of the {n_stored:,} stored")
-    if len(variables) < n_var:
-        left_out.append(f"the {len(variables):,} variables of {n_var:,} that move most")
-    if len(constraints) < n_ieq + n_eq:
-        left_out.append(f"the {len(constraints):,} most active constraints of {n_ieq + n_eq:,}")
-    notes = warnings_about(pareto_set.run, n_stored)
-    if left_out:
+    cuts = {
+        f"{len(table):,} evenly spread solutions of the {n_stored:,} stored": len(table) < n_stored,
+        f"the {MOST_VARIABLES:,} variables of {n_var:,} that move most": n_var > MOST_VARIABLES,
+        f"the {MOST_CONSTRAINTS} most active constraints of {n_constraints:,}": (
+            n_constraints > MOST_CONSTRAINTS
+        ),
+        f"the first {MOST_OUTPUTS} extra outputs of {n_outputs:,}": n_outputs > MOST_OUTPUTS,
+    }
+    notes = list(report.warnings)
+    if kept := [text for text, applies in cuts.items() if applies]:
         notes.append(
-            f"To stay small, this page and its CSV files hold only {' and '.join(left_out)}. "
+            f"To stay small, this page and its CSV files hold only {' and '.join(kept)}. "
             "The rest is in the saved set."
         )
+    header = csv_text([column["name"] for column in columns], [])
     return {
-        "names": names,
-        "csvHeader": csv_text(names, []),
-        "values": base64.b64encode(values[:, kept].astype("<f8").tobytes()).decode(),
-        "nVariables": len(variables),
-        "activeAbove": [float(thresholds[i]) if i < n_ieq else None for i in constraints],
-        "ideal": network.ideal.tolist(),
-        "scale": network.scale.tolist(),
+        "columns": columns,
+        "nRows": len(table),
+        "values": base64.b64encode(values).decode(),
+        "csvHeader": header,
+        "fingerprint": zlib.crc32(header.encode() + values),
         "atBest": AT_BEST,
         "lean": lean(m),
+        "confidence": CONFIDENCE_SDS,
+        "summary": _summary(table),
+        "verdict": f"After {report.n_eval:,} evaluations, more budget {report.verdict}.",
+        "report": [line for line in report.lines() if line[0] != "Warning"],
         "notes": notes,
     }
 
 
-def _largest(scores: Floats, count: int) -> Indices:
+def _columns(pareto_set: ParetoSet, table: Solutions, report: Report) -> list[Column]:
+    """The table's columns that the page keeps, each with its `values` as numbers."""
+    network, names, space = pareto_set.network, pareto_set.columns, pareto_set.space
+    groups = {group: list(cells.items()) for group, cells in table.grouped().items()}
+    moves = space.widened(movement(space.to_unit(table.rows.X)), 0)
+    activity = np.r_[(-pareto_set.G_tolerance <= table.G).mean(0), [0] * len(names.equalities)]
+    kept = {
+        "variable": _largest(moves, MOST_VARIABLES),
+        "constraint": _largest(activity, MOST_CONSTRAINTS),
+        "output": range(min(len(groups["output"]), MOST_OUTPUTS)),
+    }
+    columns = []
+    for group, members in groups.items():
+        for i in kept.get(group, range(len(members))):
+            name, cells = members[i]
+            column: Column = {"name": name, "group": group}
+            if group == "objective":
+                column["maximized"] = i in names.maximized
+                column["ideal"] = pareto_set.ideal[i]
+                column["scale"] = network.scale[i] * names.signs[i]
+            elif group == "variable":
+                column["discrete"] = bool(names.discrete[i])
+                column["constant"] = name in report.constant_variables
+                if i in names.options and not names.unordered[i]:
+                    cells = cells.astype(float)
+            elif group == "constraint" and i < len(names.inequalities):
+                column["activeFrom"] = -pareto_set.G_tolerance[i]
+            if cells.dtype.kind in "fiu":
+                columns.append(column | {"values": cells, "logarithmic": spans_decades(cells)})
+            else:
+                columns.append(column | _labelled(cells, group))
+    return columns
+
+
+def _labelled(cells: np.ndarray, group: str) -> Column:
+    """Text as numbers into its `labels`, and into the `cells` that a CSV file has for those."""
+    texts = [None if cell is None else label(cell) for cell in cells.tolist()]
+    if group == "output":
+        texts = [text and text[:MOST_LETTERS] + "…" * (len(text) > MOST_LETTERS) for text in texts]
+    labels = [text for text in dict.fromkeys(texts) if text is not None]
+    codes: dict[str | None, int] = {text: code for code, text in enumerate(labels)}
+    in_csv = [csv_text([text], []).removesuffix("\n") for text in labels]
+    if group == "source":
+        labels = ["predicted" if text == MODEL else "evaluated" for text in labels]
+    values = [codes.get(text, np.nan) for text in texts]
+    return {"values": values, "labels": labels, "cells": in_csv}
+
+
+def _summary(table: Solutions) -> str:
+    n_predicted = np.count_nonzero(table.rows.predicted)
+    errors = " After ± stands one standard error, and a limit must hold by two."
+    if not n_predicted:
+        opening = "Every solution here was evaluated and is feasible."
+    else:
+        share = "All" if n_predicted == len(table) else f"{n_predicted:,}"
+        opening = (
+            f"{share} of the {len(table):,} solutions here are predicted by a model: their "
+            "outputs, shown in italics, are estimates."
+        )
+    return opening + errors * bool(table.rows.F_error.any())
+
+
+def _largest(scores: Floats, count: int) -> list[int]:
     """The places of the `count` largest scores, in their own order."""
-    return np.sort(np.argsort(-scores, kind="stable")[:count])
+    return sorted(np.argsort(-scores, kind="stable")[:count].tolist())

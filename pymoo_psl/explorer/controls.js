@@ -1,109 +1,155 @@
-// The page's state, and the controls that change it.
+// What the reader has set, what follows from it, and the controls that change it.
 
-const byId = (id) => document.getElementById(id);
-// `pins` maps a row to its number. `problem` says why `chosen` is null.
-const state = { weights: [], limits: [], allowed: [], chosen: null, problem: "", pins: new Map() };
-const tabled = () => [...new Set([state.chosen, ...state.pins.keys()])].filter((row) => row !== null);
-
-const cards = objectives.map((i) => {
-  const card = byId("objective").content.firstElementChild.cloneNode(true);
-  const [title, value, weight, share, limit, best] = ["h3", ".value", ".weight", ".share", ".limit", ".best"].map(
-    (selector) => card.querySelector(selector),
-  );
-  title.textContent = card.ariaLabel = names[i];
-  weight.ariaLabel = `Weight on ${names[i]}`;
-  limit.ariaLabel = `${names[i]} at most`;
-  limit.placeholder = extents[i].map((end) => format(end, 3, i)).join(" to ");
-  best.ariaLabel = best.title = `Best ${names[i]} within the limits`;
-  weight.oninput = () => setWeights(state.weights.map((old, j) => (j === i ? weight.valueAsNumber / 100 : old)));
-  limit.oninput = update;
-  best.onclick = () => setWeights(unitWeights(i));
-  byId("objectives").append(card);
-  return { value, weight, share, limit };
+const startingChoices = () => ({
+  weights: objectives.map(() => 0.5),
+  entered: {},
+  // A row that was picked stays chosen while the limits allow it. One that a slider led to stays
+  // until they change.
+  picked: null,
+  slidTo: null,
+  logarithmic: objectives.map((column) => column.logarithmic),
+  // The objective that the panels run along.
+  along: 0,
 });
+// `update` adds the `limits`, the `allowed` rows, the `chosen` one, and the `problem` if none is.
+const state = { ...startingChoices(), pins: [] };
+const isLogarithmic = (column) => state.logarithmic[column.place] ?? column.logarithmic;
 
-function setWeights(weights) {
-  state.weights = weights;
-  update();
+function update(changes, remembered = true) {
+  Object.assign(state, changes);
+  state.limits = limitsOf(state.entered);
+  const fault = state.limits.find((limit) => limit.fault)?.fault;
+  state.allowed = fault ? [] : within(state.limits);
+  state.problem = fault ?? (state.allowed.length ? "" : whyUnmet(state.limits));
+  if (!state.problem && !sum(state.weights)) state.problem = "Every weight is zero. Raise at least one.";
+  if (state.problem) state.chosen = null;
+  else state.chosen = state.allowed.includes(state.picked) ? state.picked : (state.slidTo ?? choose(state.weights, state.allowed));
+  for (const show of [showControls, showTable, showPanels]) show(state);
+  drawSoon();
+  if (remembered) remember();
 }
+
+const weigh = (weights) => ({ weights, picked: null, slidTo: null });
+const enter = (key, given) => update({ entered: { ...state.entered, [key]: given }, slidTo: null });
 
 function pick(row) {
   if (!state.allowed.includes(row)) return;
   // Only ratios matter, so leave the sliders around their middle, with room both ways.
-  const factor = Math.min(nObjectives / 2, 1 / Math.max(...weightsOf(row)));
-  setWeights(weightsOf(row).map((weight) => weight * factor));
+  const factor = Math.min(objectives.length / 2, 1 / Math.max(...weightsOf(row)));
+  update({ ...weigh(weightsOf(row).map((weight) => weight * factor)), picked: row });
 }
 
-function step(direction) {
-  pick(state.allowed[state.allowed.indexOf(state.chosen) + direction]);
+function slide(i, weight) {
+  const { chosen, allowed } = state;
+  const weights = state.weights.map((old, j) => (j === i ? weight : old));
+  const onward = chosen === null ? [] : onwardFrom(chosen, i, Math.sign(weight - state.weights[i]), allowed);
+  // Browsers refuse to remember as often as a dragged slider reports.
+  update({ ...weigh(weights), slidTo: onward.length && sum(weights) ? choose(weights, onward) : null }, false);
 }
 
-// Redrawing the table removes the button that had the focus, so both of these pass it on.
-function recall(row) {
-  pick(row);
-  byId("scroller").focus();
+function togglePin(row) {
+  const others = state.pins.filter((pin) => pin.row !== row);
+  const number = Math.max(0, ...others.map((pin) => pin.number)) + 1;
+  update({ pins: others.length < state.pins.length ? others : [...others, { row, number }] });
 }
 
-function unpin(row) {
-  state.pins.delete(row);
-  update();
-  byId("scroller").focus();
-}
-
-function reset() {
-  for (const { limit } of cards) limit.value = "";
-  setWeights(objectives.map(() => 0.5));
-}
-
-function findProblem() {
-  const unreadable = cards.findIndex(({ limit }) => limit.validity.badInput);
-  if (unreadable >= 0) return `The limit on ${names[unreadable]} is not a number.`;
-  if (!state.allowed.length) return whyUnmet(state.limits);
-  return sum(state.weights) > 0 ? "" : "Every weight is zero. Raise at least one.";
-}
-
-function update() {
-  state.limits = cards.map(({ limit }) => (limit.value === "" ? Infinity : limit.valueAsNumber));
-  state.allowed = within(state.limits);
-  state.problem = findProblem();
-  state.chosen = state.problem ? null : choose(state.weights, state.allowed);
-  drawControls(state);
-  drawTable(state, recall, unpin);
-  drawChartSoon();
-}
-
-function drawControls({ weights, allowed, chosen, problem, pins }) {
-  cards.forEach(({ value, weight, share }, i) => {
-    value.textContent = chosen === null ? "–" : format(rows[chosen][i], 5, i);
+function objectiveCard(column, i) {
+  const card = byId("objective").content.firstElementChild.cloneNode(true);
+  const [title, value, weight, share, best, log] = ["h3", ".value", ".weight", ".share", ".best", ".log"].map(
+    (selector) => card.querySelector(selector),
+  );
+  const limit = limitField(column, column.maximized ? "least" : "most");
+  best.before(limit);
+  title.textContent = card.ariaLabel = column.name;
+  card.querySelector(".sense").textContent = column.maximized ? "More is better" : "Less is better";
+  weight.ariaLabel = `Weight on ${column.name}`;
+  weight.oninput = () => slide(i, weight.valueAsNumber / 100);
+  weight.onchange = remember;
+  best.ariaLabel = best.title = `Best ${column.name} within the limits`;
+  best.onclick = () => update(weigh(objectives.map((_, j) => Number(j === i))));
+  log.ariaLabel = `Logarithmic axis for ${column.name}`;
+  log.parentElement.hidden = !(column.low > 0 && column.high > column.low);
+  log.onchange = () => {
+    resetView();
+    update({ logarithmic: state.logarithmic.map((old, j) => (j === i ? log.checked : old)) });
+  };
+  const show = (state) => {
+    const { weights, chosen } = state;
+    value.textContent = chosen === null ? "–" : shownWithError(column, chosen);
+    value.classList.toggle("estimate", chosen !== null && isPredicted(chosen));
     weight.value = 100 * weights[i];
     share.textContent = weight.ariaValueText = `${Math.round((100 * weights[i]) / (sum(weights) || 1))}%`;
-  });
-  const [count, total] = [allowed, rows].map((list) => list.length.toLocaleString("en"));
-  byId("status").textContent = problem || `Solutions within the limits: ${count} of ${total}`;
-  byId("status").classList.toggle("problem", Boolean(problem));
-  byId("pin").textContent = pins.has(chosen) ? "Unpin chosen" : "Pin chosen";
+    log.checked = isLogarithmic(column);
+    limit.show(state);
+  };
+  return Object.assign(card, { show });
+}
+
+const controls = [...objectives.map(objectiveCard), ...(source?.labels.length > 1 ? [optionField(source)] : [])];
+
+function showControls(state) {
+  const { allowed, chosen, problem, pins } = state;
+  for (const control of controls) control.show(state);
+  const [count, total] = [allowed, everyRow].map((rows) => rows.length.toLocaleString("en"));
+  const predicted = chosen !== null && isPredicted(chosen) ? ". The chosen one is predicted, not evaluated." : "";
+  byId("status").textContent = problem || `Solutions within the limits: ${count} of ${total}${predicted}`;
+  byId("toolbar").classList.toggle("problem", Boolean(problem));
+  byId("pin").textContent = pins.some(({ row }) => row === chosen) ? "Unpin chosen" : "Pin chosen";
   byId("pin").disabled = chosen === null;
-  byId("download-table").disabled = !tabled().length;
+  byId("download-table").disabled = chosen === null && !pins.length;
   byId("download-all").disabled = !allowed.length;
+}
+
+function draw() {
+  drawPanels(state);
+  return drawChart(state);
 }
 
 // A dragged slider reports more often than the chart can be drawn.
 let frame = 0;
-function drawChartSoon() {
+function drawSoon() {
   cancelAnimationFrame(frame);
   chart.ariaBusy = "true";
-  frame = requestAnimationFrame(() => drawChart(state).then(() => (chart.ariaBusy = "false")));
+  const asked = (frame = requestAnimationFrame(() => draw().then(() => (chart.ariaBusy = String(frame !== asked)))));
 }
 
-byId("reset").onclick = reset;
-byId("pin").onclick = () => {
-  const { pins, chosen } = state;
-  if (!pins.delete(chosen)) pins.set(chosen, Math.max(0, ...pins.values()) + 1);
-  update();
-};
-byId("download-table").onclick = () => download(tabled(), "chosen.csv");
-byId("download-all").onclick = () => download(state.allowed, "solutions.csv");
-byId("notes").append(...contents.notes.map((note) => element("p", { className: "note" }, note)));
+// The choices go into the browser's history, so they survive going back and reloading.
+function remember() {
+  const choices = Object.fromEntries([...Object.keys(startingChoices()), "pins"].map((key) => [key, state[key]]));
+  try {
+    history.replaceState({ page: contents.fingerprint, choices }, "");
+  } catch {
+    // A notebook's frame has no history of its own.
+  }
+}
 
-reset();
-drawChart(state).then(() => listenToChart(pick, step));
+function showReport() {
+  byId("summary").textContent = contents.summary;
+  byId("verdict").textContent = contents.verdict;
+  byId("notes").append(...contents.notes.map((note) => element("p", { className: "note" }, note)));
+  for (const [label, text] of contents.report) {
+    byId("report").append(element("dt", { className: label.startsWith(" ") ? "part" : "" }, label), element("dd", {}, text));
+  }
+  byId("legend").hidden = !source;
+}
+
+byId("objectives").append(...controls);
+byId("reset").onclick = () => {
+  resetView();
+  byId("find").value = "";
+  update(startingChoices());
+};
+byId("pin").onclick = () => togglePin(state.chosen);
+byId("download-table").onclick = () => download(csvOfTable(state), "chosen.csv");
+byId("download-all").onclick = () => download(contents.csvHeader + state.allowed.map(csvLine).join(""), "solutions.csv");
+// Paper has another width than the screen, and printing waits for no frame.
+for (const [event, width] of [["beforeprint", "640px"], ["afterprint", ""]]) {
+  addEventListener(event, () => {
+    chart.style.width = width;
+    draw();
+  });
+}
+addEventListener("resize", drawSoon);
+
+showReport();
+update(history.state?.page === contents.fingerprint ? history.state.choices : {});

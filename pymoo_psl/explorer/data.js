@@ -1,48 +1,78 @@
-// The stored solutions. A row holds the objectives, variables, constraints and weights, in turn.
+// The solutions, as the columns of `Solutions.to_dict`. A solution is a row's number.
 
 const contents = JSON.parse(document.getElementById("contents").textContent);
-const { names, ideal, scale } = contents;
-const nObjectives = ideal.length;
+const { columns } = contents;
+const DIGITS = 6;
 
-const range = (start, count) => Array.from({ length: count }, (_, i) => start + i);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const everyRow = Array.from({ length: contents.nRows }, (_, row) => row);
+const inGroup = (group) => columns.filter((column) => column.group === group);
+const [objectives, variables, constraints, outputs] = ["objective", "variable", "constraint", "output"].map(inGroup);
+const [source] = inGroup("source");
 
-function readRows() {
+// The least and the greatest of the numbers that are known.
+function extent(numbers) {
+  const known = numbers.filter(Number.isFinite);
+  return known.length ? [Math.min(...known), Math.max(...known)] : [NaN, NaN];
+}
+
+function readValues() {
   const text = atob(contents.values);
-  const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
-  const numbers = new Float64Array(bytes.buffer);
-  const width = names.length;
-  return range(0, numbers.length / width).map((i) => numbers.subarray(i * width, (i + 1) * width));
+  const numbers = new Float64Array(new Uint8Array(text.length).map((_, i) => text.charCodeAt(i)).buffer);
+  columns.forEach((column, place) => {
+    const values = numbers.subarray(place * everyRow.length, (place + 1) * everyRow.length);
+    const [low, high] = extent(values);
+    // A column that varies only in its later digits shows more of them.
+    const shared = high > low ? Math.floor(Math.log10(Math.max(-low, high) / (high - low))) : 0;
+    const digits = DIGITS + (column.constant ? 0 : Math.max(0, Math.min(shared - 1, 10)));
+    Object.assign(column, { place, values, low, high, digits });
+  });
+  inGroup("error").forEach(({ values }, i) => (objectives[i].errors = values));
+}
+readValues();
+
+const isPredicted = (row) => source?.labels[source.values[row]] === "predicted";
+const errorOf = (column, row) => column.errors?.[row] ?? 0;
+const weightsOf = (row) => inGroup("weight").map(({ values }) => values[row]);
+
+// A value as the page shows it, everywhere alike.
+function shown(column, value) {
+  if (Number.isNaN(value)) return "–";
+  if (column.labels) return column.labels[value];
+  if (column.discrete) return String(value);
+  const isRoundingNoise = !column.logarithmic && Math.abs(value) < 1e-14 * (column.high - column.low);
+  return isRoundingNoise ? "0" : written(value, column.digits);
 }
 
-const rows = readRows();
-const everyRow = range(0, rows.length);
-const objectives = range(0, nObjectives);
-const variables = range(nObjectives, contents.nVariables);
-const constraints = range(nObjectives + variables.length, contents.activeAbove.length);
-
-const scaledValue = (value, i) => (value - ideal[i]) / scale[i];
-const scaled = rows.map((row) => objectives.map((i) => scaledValue(row[i], i)));
-const weightsOf = (row) => Array.from(rows[row].subarray(-nObjectives));
-
-// The least and the greatest value of objective `i` among some rows.
-function extent(i, among = everyRow) {
-  const values = among.map((row) => rows[row][i]);
-  return [Math.min(...values), Math.max(...values)];
+function shownWithError(column, row) {
+  const error = errorOf(column, row);
+  return shown(column, column.values[row]) + (error ? ` ± ${written(Number(error.toPrecision(2)), 2)}` : "");
 }
 
-const extents = objectives.map((i) => extent(i));
-
-// Numbers keep `digits` digits, and more in an objective that varies only in its later ones.
-function format(value, digits, column) {
-  if (column < nObjectives) {
-    if (Math.abs(value) < 1e-14 * scale[column]) return "0"; // rounding noise
-    const shared = Math.floor(Math.log10(Math.abs(ideal[column]) / scale[column]));
-    digits = Math.min(digits + Math.max(shared, 0), 16);
-  }
-  const rounded = Number(value.toPrecision(digits));
-  const size = Math.abs(rounded);
-  return size !== 0 && (size < 1e-4 || size >= 1e9) ? rounded.toExponential() : String(rounded);
+// Where a value lies on an axis: 0 at the column's least, and 1 at its greatest.
+function position({ low, high }, value, logarithmic) {
+  if (!(high > low)) return 0.5;
+  return logarithmic ? Math.log(value / low) / Math.log(high / low) : (value - low) / (high - low);
 }
 
-const csvOf = (chosen) => contents.csvHeader + chosen.map((row) => rows[row].join(",") + "\n").join("");
+function csvLine(row) {
+  const cell = ({ values, cells }) => (Number.isNaN(values[row]) ? "" : (cells?.[values[row]] ?? values[row]));
+  return columns.map(cell).join(",") + "\n";
+}
+
+const byId = (id) => document.getElementById(id);
+const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+
+// Strings among the children become text, never markup.
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+// Long names often differ only at their ends.
+function shortened(text, most) {
+  const letters = [...text];
+  const tail = Math.floor(most / 3);
+  return letters.length > most ? [...letters.slice(0, most - tail - 1), "…", ...letters.slice(-tail)].join("") : text;
+}

@@ -11,7 +11,7 @@ from string import Template
 from pymoo_psl.explorer.contents import contents
 from pymoo_psl.pareto_set import ParetoSet
 
-SCRIPTS = ("data.js", "choice.js", "chart.js", "table.js", "controls.js")
+SCRIPTS = ("numbers", "data", "choice", "limits", "views", "chart", "panels", "table", "controls")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def explore(pareto_set: ParetoSet, path: str | os.PathLike[str] | None = None) -
     html = Template(_asset("page.html")).substitute(
         plotly=_plotly_script(),
         style=_asset("page.css"),
-        scripts="\n".join(map(_asset, SCRIPTS)),
+        scripts="\n".join(_asset(f"{name}.js") for name in SCRIPTS),
         # Without "<", no name can end the script element that holds it.
         contents=json.dumps(contents(pareto_set), allow_nan=False).replace("<", r"\u003c"),
     )

@@ -7,6 +7,9 @@ from pymoo_psl.model.columns import printed
 
 # The most items in a line, and the most lines about discrete variables.
 MOST_ITEMS = 6
+# If a run ends while it still gains this share of its hypervolume, more budget would help. At the
+# second share, it has not converged.
+CLEAR_GAIN, UNCONVERGED_GAIN = 0.002, 0.02
 
 
 class FrontWarning(UserWarning):
@@ -62,6 +65,13 @@ class Report(Run):
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
+    @property
+    def verdict(self) -> str:
+        """What more budget would do. Either way, it takes evidence to be sure."""
+        if not self.more_budget_helps:
+            return "is unlikely to help"
+        return "would help" if self.recent_gain > CLEAR_GAIN else "may help"
+
     def lines(self) -> list[tuple[str, str]]:
         """The printed text, as pairs of a label and what it says."""
         constant = [f"{name} = {printed(value)}" for name, value in self.constant_variables.items()]
@@ -83,7 +93,7 @@ class Report(Run):
             ("Constant variables", _shortened(constant)),
             *self._options(),
             ("Active constraints", _shortened(active)),
-            ("More budget", "would help" if self.more_budget_helps else "is unlikely to help"),
+            ("More budget", self.verdict),
             *(("Warning", text) for text in self.warnings),
         ]
 
@@ -152,10 +162,6 @@ def _longest(stretches: list[tuple[Any, float, float]]) -> str:
 def _shortened(items: list[str]) -> str:
     more = len(items) - MOST_ITEMS
     return (", ".join(items[:MOST_ITEMS]) or "none") + f" and {more:,} more" * (more > 0)
-
-
-# A run that ends while it still gains this share of its hypervolume has not converged.
-UNCONVERGED_GAIN = 0.02
 
 
 def warnings_about(run: Run, n_solutions: int) -> list[str]:

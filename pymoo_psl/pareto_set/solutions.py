@@ -1,6 +1,7 @@
 """Answers to queries, in the user's terms."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -112,22 +113,37 @@ class Solutions:
             return values * columns.signs[index]
         return columns.values(values, index) if part == "X" else values
 
+    def grouped(self) -> dict[str, dict[str, np.ndarray]]:
+        """The columns of `to_dict`, by their kind."""
+        rows, columns = self.rows, self.columns
+        own = columns.objectives, columns.variables, columns.constraints
+        objectives, variables, constraints = ({n: self._column(n) for n in names} for names in own)
+        outputs = {
+            n: cells for n, cells in flat_extras(rows.extras).items() if n not in columns.places
+        }
+
+        def added(cells: Iterable[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:
+            """A name that the user has taken gets brackets."""
+            return {f"[{n}]" if n in columns.places or n in outputs else n: one for n, one in cells}
+
+        def per_objective(kind: str, values: Floats) -> dict[str, np.ndarray]:
+            return added(zip((f"{kind}[{name}]" for name in objectives), values.T, strict=True))
+
+        has_estimates = self.source == MODEL or rows.F_error.any()
+        return {
+            "objective": objectives,
+            "variable": variables,
+            "constraint": constraints,
+            "output": outputs,
+            "weight": per_objective("weight", self.row_weights),
+            "error": per_objective("error", rows.F_error) if has_estimates else {},
+            "source": added([("source", rows.sources)]) if has_estimates else {},
+        }
+
     def to_dict(self) -> dict[str, np.ndarray]:
         """Each column of the table, with a row axis: objectives, variables, constraints, extra
         outputs and weights. If any row is an estimate, its errors and the sources follow."""
-        rows, objectives = self.rows, self.columns.objectives
-        cells = {name: self._column(name) for name in self.columns.places}
-        added = {name: one for name, one in flat_extras(rows.extras).items() if name not in cells}
-        cells |= added
-        added = {
-            f"weight[{name}]": one for name, one in zip(objectives, self.row_weights.T, strict=True)
-        }
-        if self.source == MODEL:
-            added |= {
-                f"error[{name}]": one for name, one in zip(objectives, rows.F_error.T, strict=True)
-            }
-            added["source"] = rows.sources
-        return cells | {f"[{name}]" if name in cells else name: one for name, one in added.items()}
+        return {name: cells for group in self.grouped().values() for name, cells in group.items()}
 
     def to_population(self) -> "Population":
         """An evaluated pymoo population, to plot, decide on, or start another run from.

@@ -21,11 +21,24 @@ SPIKE_ROUGHNESS = 0.6
 ACTIVE_SHARE, CURVED_SHARE = 2e-3, 10
 # The most rows that tell a constraint's usual size.
 MOST_ROWS = 2000
+# Values that are this many times apart may be drawn by their logarithm.
+DECADES = 100
 
 
 def movement(Z: Floats) -> Floats:
     """How far each column moves over the rows, outliers aside."""
     return np.ptp(np.quantile(Z, [0.01, 0.99], axis=0), axis=0)
+
+
+def spans_decades(values: Floats) -> bool:
+    """Whether a logarithmic axis shows these values better, by having their median more central."""
+    if not len(values := values[np.isfinite(values)]):
+        return False
+    low, middle, high = np.quantile(values, [0, 0.5, 1])
+    if low <= 0 or high < DECADES * low:
+        return False
+    linear, logarithmic = (middle - low) / (high - low), np.log(middle / low) / np.log(high / low)
+    return bool(abs(logarithmic - 0.5) < abs(linear - 0.5))
 
 
 def constant_variables(record: Record) -> dict[str, Any]:
