@@ -1,5 +1,5 @@
 """`PSLAlgorithm`: training, driven through pymoo's hooks."""
 
-from pymoo_psl.algorithm.hooks import PSLAlgorithm
+from pymoo_psl.algorithm.interface import PSLAlgorithm
 
 __all__ = ["PSLAlgorithm"]

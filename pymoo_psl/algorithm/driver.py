@@ -4,14 +4,12 @@ from dataclasses import replace
 from math import ceil, inf
 
 import numpy as np
-from pymoo.core.individual import Individual
-from pymoo.core.population import Population
 from pymoo.core.problem import Problem
 
 from pymoo_psl.algorithm.caller import Caller
 from pymoo_psl.algorithm.interrupts import uninterrupted
 from pymoo_psl.algorithm.known import Trust, known_rows
-from pymoo_psl.algorithm.neural_runs import check_values_suffice, prepared
+from pymoo_psl.algorithm.neural_runs import prepared
 from pymoo_psl.algorithm.records import Records
 from pymoo_psl.algorithm.settings import Settings
 from pymoo_psl.arrays import Array, Floats, Indices
@@ -70,16 +68,15 @@ class Driver:
         self.training: Training = ModelTraining(self.task, rng)
         simulator, given = self.evaluator.simulator, settings.evaluated
         self.known = None if given is None else known_rows(given, simulator)
-        costly = (settings.repair, settings.evaluated, settings.journal)
-        recalls = self.evaluator.space.has_discrete or any(x is not None for x in costly)
+        may_recur = (settings.repair, settings.evaluated, settings.journal)
+        recalls = self.evaluator.space.has_discrete or any(x is not None for x in may_recur)
         self.records, self.caller = Records(self.evaluator, None, recalls), Caller(simulator)
         self.memory = self.records.memory
         self.started, self.activity = False, ""
         self.request: Request | None = None
         self.answer: Answer | None = None
         self.batch: Batch | None = None
-        #: Whether rows that were given out after the batch's last have come back before it.
-        self.overtaken = False
+        #: For the rows that only keep idle workers busy.
         self.spare_rng, self.n_spare = np.random.default_rng([seed, 1]), 0
         #: The last generation: its space, unit variables and outputs.
         self.last: tuple[Space, Array, Floats] | None = None
@@ -124,19 +121,28 @@ class Driver:
         """The rows that the budget has paid for, back or not."""
         return self.evaluator.n_eval + len(self.caller.held)
 
+    @property
+    def waiting(self) -> bool:
+        """Whether the caller holds all that the batch still needs."""
+        return self.batch is not None and not len(self.batch.open)
+
     # From training to the next batch
+
+    def is_ready(self, budget: Budget) -> bool:
+        """Whether there is nothing to plan."""
+        return self.batch is not None and self._affords_batch(budget) and not self.records.replaying
+
+    def _affords_batch(self, budget: Budget) -> bool:
+        """An estimate from the time that is left does not call off a batch that is under way."""
+        assert self.batch is not None
+        return len(self.batch.open) <= budget.rows or (budget.timed and self.batch.n_filled > 0)
 
     def plan(self, budget: Budget) -> None:
         """Go on until a batch is waiting that the budget affords, or training has finished."""
-        batch = self.batch
-        # An estimate from the time that is left does not call off a batch that is under way.
-        if batch and len(batch.open) > budget.rows and not (budget.timed and batch.n_filled):
+        if self.batch is not None and not self._affords_batch(budget):
             self.abandon()
         if self.batch is None and self.answer is not None:
             self._next_batch()
-        if self.records.replaying and (self.training.finished or self._outgrown(budget)):
-            self._hand_over_journal()
-            budget = replace(budget, rows=0)
         if self.n_spare and budget.rows < inf:  # as many again may go to idle workers
             budget = replace(budget, rows=ceil(budget.rows * (1 - self.n_spare / self.n_spent)))
         for idle in range(2 * MOST_IDLE_REQUESTS):
@@ -155,7 +161,7 @@ class Driver:
         assert self.answer is not None
         while (batch := self.answer.ask(self.evaluator)) is not None:
             if not self.records.prepared(batch).complete:
-                self.batch, self.overtaken = batch, False
+                self.batch = batch
                 return
             self.answer.tell(self.evaluator, batch)
         answer, self.answer = self.answer, None
@@ -168,7 +174,7 @@ class Driver:
             self.last = self.evaluator.space, reply.rows(self.request), reply.Y
         self.training.tell(reply)
 
-    def _close_batch(self) -> None:
+    def close_batch(self) -> None:
         """Go on without the rows that have not come back."""
         assert self.answer is not None
         assert self.batch is not None
@@ -190,39 +196,6 @@ class Driver:
             Y, _ = self.evaluator.take_in(rows, np.full(len(rows), not foreign))
             self.training.add_known(self.records.keep(rows, *asked, foreign=foreign), Y)
 
-    # The journal
-
-    def replay(self) -> bool:
-        """Take a generation from the journal, and tell whether it had all of it.
-
-        If the journal has other rows than those asked for, this run differs from the one that
-        wrote it. Training then takes them all in at once, and the request is dropped.
-        """
-        self.activity, room = self.training.activity, self.task.batch_size or inf
-        replayed = False
-        while (batch := self.batch) is not None and room and not self.waiting:
-            indices = batch.open[: int(min(room, len(batch.open)))]
-            if not (self.records.replaying and self.records.replay(batch, indices)):
-                if self.records.replaying:
-                    self.records.replay(batch, batch.open)
-                if self.records.replaying:
-                    self._hand_over_journal()
-                return False
-            self._note_last(batch.newest)
-            room, replayed = room - len(indices), True
-            if batch.complete:
-                self._close_batch()
-        return replayed
-
-    def _outgrown(self, budget: Budget) -> bool:
-        """Whether the journal has more rows than the budget would ever ask for."""
-        assert self.records.journal is not None
-        return not budget.timed and len(self.records.journal.waiting) > budget.rows
-
-    def _hand_over_journal(self) -> None:
-        self.abandon()
-        self.add_known(*self.records.rest_of_journal())
-
     # A generation
 
     def evaluate(self) -> None:
@@ -235,83 +208,24 @@ class Driver:
                 batch.send(indices)
                 room -= len(indices)
                 if rows is not None:
-                    self._fill(batch, indices, self.records.written(rows, batch, indices))
+                    self.fill(batch, indices, self.records.written(rows, batch, indices))
                 if not len(batch.open):
-                    self._close_batch()
+                    self.close_batch()
 
-    def _fill(self, batch: Batch, indices: Indices, rows: Rows) -> None:
+    def fill(self, batch: Batch, indices: Indices, rows: Rows) -> None:
         self.records.fill(batch, indices, rows)
-        self._note_last(rows)
+        self.note_last(rows)
 
-    def _note_last(self, rows: Rows) -> None:
+    def note_last(self, rows: Rows) -> None:
         """For a generation that may be only a part of its request."""
         if self.task.batch_size is not None or self.caller.held or self.request is None:
             space = self.evaluator.space
             self.last = space, space.to_unit(rows.X), self.evaluator.judged(rows.values)[0]
 
-    # Ask and tell
-
-    def leave_to_caller(self) -> None:
-        check_values_suffice(self.problem)
-        self.evaluator.leave_to_caller()
-        if self.batch is not None and self.batch.route is not None:
-            self.abandon()
-
-    @property
-    def waiting(self) -> bool:
-        """Whether the caller holds all that the batch still needs."""
-        return self.batch is not None and not len(self.batch.open)
-
-    def ask(self, budget: Budget) -> Population:
-        """The next rows for the caller, who may still hold earlier ones."""
-        batch = self._spare_rows(budget) if self.waiting else self.batch
-        while batch is None and self.waiting and budget.affords(1):
-            self._close_batch()
-            self.plan(budget)
-            batch = None if self.waiting else self.batch
-        if batch is None:
-            return Population.empty()
-        self.activity, indices = self.training.activity, batch.open[: self.task.batch_size]
-        batch.send(indices)
-        return self.caller.hand_out(batch, indices)
-
-    def _spare_rows(self, budget: Budget) -> Batch | None:
-        """A descent would lose its step with the late rows, so idle workers get variations of the
-        best solutions, until one of those is back sooner."""
-        assert self.batch is not None
-        if (request := self.request) is None:
-            return None
-        needs_all = request.gradients or request.calibrate or self.training.activity == "link"
-        late = self.batch.n_needed - self.batch.n_filled
-        k = int(min(self.task.batch_size or late, budget.rows))
-        if self.overtaken or not needs_all or not k:
-            return None
-        space, rng, best = self.evaluator.space, self.spare_rng, self.training.standing().best
-        if len(best):
-            Z = space.mutate(best.Z[rng.integers(len(best), size=k)], rng)
-        else:
-            Z = space.sample(k, rng)
-        batch = self.records.prepared(Batch(space.to_raw(Z), spare_for=self.batch))
-        self.n_spare += len(batch.open)
-        return batch if len(batch.open) else None
-
-    def tell(self, infills: Population | Individual) -> None:
-        tickets, told = self.caller.match(infills, self.evaluator.space)
-        self.evaluator.n_eval += len(told)
-        for batch, indices, rows in self.caller.take_back(tickets, told):
-            rows = self.records.written(rows, batch, indices)
-            if batch is self.batch:
-                self._fill(batch, indices, rows)
-            else:
-                self.overtaken |= batch.spare_for is self.batch
-                self.add_known(rows, batch.X[indices])
-        if self.batch is not None and self.batch.complete:
-            self._close_batch()
-
     def wrap_up(self, budget: Budget) -> None:
         """The run ends here, so no evaluated row may be left waiting for others."""
         if self.waiting:
-            self._close_batch()
+            self.close_batch()
             self.plan(replace(budget, rows=0))
         elif self.batch is not None and self.batch.n_filled:
             self.abandon()

@@ -61,11 +61,13 @@ class Records:
         return X
 
     @property
+    def n_waiting(self) -> int:
+        """The journal's rows that this run has not counted."""
+        return 0 if self.journal is None else self.journal.n_waiting
+
+    @property
     def replaying(self) -> bool:
-        """Whether the journal has rows that this run has not counted."""
-        if self.journal is not None and self.journal.outdated:
-            self.journal.read()
-        return self.journal is not None and bool(self.journal.waiting)
+        return self.n_waiting > 0
 
     def replay(self, batch: Batch, indices: Indices) -> bool:
         """Fill in these open rows from the journal, and tell whether it had them all."""

@@ -16,6 +16,12 @@ from pymoo_psl.core.budget import Budget
 LEAST_GENERATIONS, LEAST_SECONDS = 5, 0.01
 # Under a time limit: the rows planned for before any was timed, and the share of time planned.
 UNTIMED_ROWS, TIME_SHARE = 600, 0.9
+# The criteria that limit rows, generations and seconds, with the attribute that says to how many.
+LIMITING = (
+    (MaximumFunctionCallTermination, "n_max_evals"),
+    (MaximumGenerationTermination, "n_max_gen"),
+    (TimeBasedTermination, "max_time"),
+)
 
 
 class UntilConverged(Termination):
@@ -45,28 +51,26 @@ class Limits:
 
     @classmethod
     def of(cls, termination: Termination) -> "Limits":
-        criteria = list(_criteria(termination))
-        kinds = (
-            (MaximumFunctionCallTermination, "n_max_evals"),
-            (MaximumGenerationTermination, "n_max_gen"),
-            (TimeBasedTermination, "max_time"),
-        )
-        found = [
-            [getattr(criterion, key) for criterion in criteria if isinstance(criterion, kind)]
-            for kind, key in kinds
-        ]
-        rows, generations, seconds = least = [
-            min((x for x in values if x is not None), default=inf) for values in found
-        ]
-        return cls(
-            rows, generations, seconds, sum(map(len, found)) < len(criteria) or min(least) == inf
-        )
+        least, open_ended = [inf, inf, inf], False
+        for criterion in _criteria(termination):
+            for place, (kind, key) in enumerate(LIMITING):
+                if isinstance(criterion, kind):
+                    limit = getattr(criterion, key)
+                    least[place] = min(least[place], inf if limit is None else limit)
+                    break
+            else:
+                open_ended = True
+        rows, generations, seconds = least
+        return cls(rows, generations, seconds, open_ended or min(least) == inf)
 
-    def check(self, n_obj: int, n_var: int, modelled: bool) -> None:
-        least_rows = n_var + 2 if modelled else 100 + 10 * n_obj + 5 * min(n_var, 100)
+    def check(self, n_obj: int, n_var: int, modelled: bool, n_known: int) -> None:
+        least_rows, least_generations = 100 + 10 * n_obj + 5 * min(n_var, 100), LEAST_GENERATIONS
+        if modelled:
+            least_rows = max(1, n_var + 2 - n_known)
+            least_generations = 1 if least_rows == 1 else least_generations
         for kind, given, least in (
             ("n_eval", self.rows, least_rows),
-            ("n_gen", self.generations, LEAST_GENERATIONS),
+            ("n_gen", self.generations, least_generations),
             ("time", self.seconds, LEAST_SECONDS),
         ):
             if given < least:

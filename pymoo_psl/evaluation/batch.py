@@ -33,6 +33,8 @@ class Batch:
     originals: Indices | None = field(default=None, init=False)
     #: The rows that were answered from memory.
     recalled: Indices | None = field(default=None, init=False)
+    #: Whether rows that were given out after its last have come back before it is complete.
+    overtaken: bool = field(default=False, init=False)
     _parts: list[tuple[Indices, Rows]] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:

@@ -123,7 +123,13 @@ class Journal:
             counted[key] -= 1
             if counted[key] < 0:
                 self.waiting.setdefault(key, deque()).append(place)
-        self.outdated = False
+        self._n_waiting, self.outdated = sum(map(len, self.waiting.values())), False
+
+    @property
+    def n_waiting(self) -> int:
+        if self.outdated:
+            self.read()
+        return self._n_waiting
 
     def replayed(self, X: Floats) -> tuple[Mask, Rows]:
         """Which of the rows `X` are waiting here, and those rows."""
@@ -135,13 +141,14 @@ class Journal:
                 self.counted[key] += 1
                 if not self.waiting[key]:
                     del self.waiting[key]
+        self._n_waiting -= len(places)
         return found, self.rows[np.array(places, dtype=int)]
 
     def rest(self) -> tuple[Rows, Floats]:
         """All rows that are still waiting, and how they were asked for."""
         places: Indices = np.sort([place for queue in self.waiting.values() for place in queue])
         self.counted.update({key: len(queue) for key, queue in self.waiting.items()})
-        self.waiting = {}
+        self.waiting, self._n_waiting = {}, 0
         return self.rows[places], self.asked[places]
 
     # Writing
