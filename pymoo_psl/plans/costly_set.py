@@ -24,7 +24,7 @@ OBJECTIVE_SDS = FAILURE_SDS = 1.0
 # small that a wide berth costs little.
 EXACT_CONSTRAINT_SDS, NOISY_CONSTRAINT_SDS = 6.0, 2.0
 # The most rows that are predicted.
-MOST_ROWS = 30_000
+MOST_ROWS, MOST_GENERATIONS = 30_000, 400
 # Sets are compared on so many answers.
 SCORED_ANSWERS = 5000
 
@@ -69,7 +69,8 @@ def predicted_volume(front: Front, surrogate: Surrogate, data: Data) -> float:
 
 def _serve(training: DefaultTraining, surrogate: Surrogate, sds: Floats) -> None:
     conditions = Conditions(0, np.zeros(len(sds)), n_discrete=int(training.space.discrete.sum()))
-    while request := training.ask(Budget(MOST_ROWS - training.state.rows), conditions):
+    left = MOST_GENERATIONS
+    while request := training.ask(Budget(MOST_ROWS - training.state.rows, (left := left - 1)), conditions):
         if request.calibrate:
             training.tell(Reply(np.empty((0, len(sds)))))
         else:

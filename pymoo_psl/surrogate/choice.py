@@ -13,7 +13,9 @@ from pymoo_psl.core.points import Points
 from pymoo_psl.core.scale import Scale
 from pymoo_psl.model.spread import row_keys
 from pymoo_psl.surrogate.candidates import descended, restored, varied
+from pymoo_psl.surrogate.fitting import FLOOR_ROWS
 from pymoo_psl.surrogate.gain import Region
+from pymoo_psl.surrogate.kernel import squared_distances
 from pymoo_psl.surrogate.models import Surrogate
 from pymoo_psl.surrogate.sites import unseen
 
@@ -23,13 +25,15 @@ VARIED, RANDOM, ROUNDS, PER_ROUND = 250, 50, 4, 80
 PARENTS, KEPT = 8, 40
 # The share of the choices that look far beyond the front, and how much more errors count in them.
 DARING_SHARE, DARING = 0.3, 2.0
+# In these, an objective may also stray from its model by up to so many ranges per box width from
+# the nearest known row. A model that is sure and wrong would otherwise never learn of it.
+MOST_DISTRUST = 1.0
+NOISY_DARING = 0.0
 # The others look this share of the ranges beyond it, without its ends that gain less than this
 # share of what they cost.
 MARGIN, LEAST_TRADE = 0.1, 0.01
 # Gains lie in the objectives' lower tails, about this many standard errors out.
 HOPE = 2
-# An objective has a floor if this many rows share its least value.
-FLOOR_ROWS = 3
 # Per number of objectives, and for more: the most rows of the front that a choice allows for.
 MOST_FRONT_ROWS = {2: 1000, 3: 300, 4: 150, 0: 100}
 # The most picks that allow for each other, and the most candidates for them.
@@ -76,6 +80,7 @@ class Chooser:
     region: Region
     #: Errors count so many times, which favours the unknown.
     daring: float
+    distrust: float
     #: Rows that must not be chosen.
     taken: Floats
 
@@ -99,13 +104,20 @@ class Chooser:
         floored = ((seen < least + 1e-9).sum(0) >= FLOOR_ROWS) & (least < seen.max(0))
         F = F[rng.permutation(len(F))[: MOST_FRONT_ROWS.get(rows.n_obj, MOST_FRONT_ROWS[0])]]
         region = Region.undominated(F, np.where(floored, least, -np.inf), reference)
-        return cls(surrogate, data.domain, scale, region, DARING if daring else 1, taken)
+        boldness = (DARING, MOST_DISTRUST * rng.random() ** 2) if daring else (1, 0)
+        if surrogate.noise.any():
+            boldness = boldness[0] * (1 + NOISY_DARING * rng.random() * len(data.best) ** 0.5), 0
+        return cls(surrogate, data.domain, scale, region, *boldness, taken)
 
     def rated(self, Z: Floats) -> Candidates:
         m = self.domain.n_obj
         sds = np.where(np.arange(len(self.surrogate.models)) < m, -HOPE, 1)
         mean, error = self.surrogate.predict_towards(Z, sds)
         F, spread = self.scale(mean[:, :m]), self.daring * error[:, :m] / self.scale.range
+        if self.distrust and len(Z):
+            known = self.taken[:: 1 + len(self.taken) // 500]
+            squares = squared_distances(Z, known, 1, self.surrogate.unordered).min(1, keepdims=True)
+            spread = np.sqrt(spread**2 + self.distrust**2 * squares)
         chance = np.exp(log_ndtr(-mean[:, m:] / (error[:, m:] + 1e-300)).sum(1).clip(-500))
         return Candidates(Z, F, spread, chance, self.region.expected_gain(F, spread))
 

@@ -25,6 +25,8 @@ BEND_SPREAD, MOST_BEND = 0.5, 9
 STRAIGHT = 10
 # Values tie if they differ by less than this share of the warp's least width.
 TIE = 0.02
+# An output has a floor if this many rows share its least value.
+FLOOR_ROWS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +56,14 @@ class Evidence:
     scatter: Floats
     noisy: bool = False
 
-    def first(self, k: int) -> "Evidence":
-        per_row = "Z", "y", "variances", "repeats", "scatter"
-        return replace(self, **{name: getattr(self, name)[:k] for name in per_row})
+    def for_fitting(self, most: int) -> "Evidence":
+        """The first rows, but few of those on a floor: settings that predict such ties perfectly
+        would win, whatever they make of the other rows."""
+        floor = self.y - self.y.min() <= 1e-9 * np.ptp(self.y)
+        floor &= self.centre < self.y.min() and np.isfinite(self.narrowest)
+        kept = ~floor | (floor.cumsum() <= FLOOR_ROWS)
+        rows, per_row = np.flatnonzero(kept)[:most], ("Z", "y", "variances", "repeats", "scatter")
+        return replace(self, **{name: getattr(self, name)[rows] for name in per_row})
 
     @cached_property
     def extent(self) -> float:

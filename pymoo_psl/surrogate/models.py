@@ -1,6 +1,7 @@
 """The models of all outputs, and of where evaluations fail."""
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -9,19 +10,18 @@ from pymoo_psl.core.exchange import Reply
 from pymoo_psl.core.points import Points
 from pymoo_psl.surrogate.fitting import Evidence
 from pymoo_psl.surrogate.output import OutputModel
-from pymoo_psl.surrogate.selection import leaders, remoteness, spread_around
-from pymoo_psl.surrogate.sites import Sites, local_noise
+from pymoo_psl.surrogate.selection import Focus
+from pymoo_psl.surrogate.sites import Sites, is_among, local_noise
 from pymoo_psl.surrogate.warp import Warp
 
-# The most rows in a model, in a thorough one, and that its settings are fitted to.
+# The most rows in a model, in a thorough one, and that its settings are fitted to: time is cubic.
 MOST_ROWS, MOST_THOROUGH_ROWS, MOST_FITTED_ROWS = 300, 450, 200
 # Settings are improved, and also sought afresh, when the rows have grown by these factors.
 REFIT_GROWTH, RESTART_GROWTH = 1.12, 1.6
 REFIT_STEPS, RESTART_STEPS = 10, 30
-# A model that misses by less than this share of its warp's least width needs no new start.
-ACCURATE = 2e-3
-# The share of the rows that count as near the front.
-NEAR_SHARE = 0.5
+# A row teaches a model nothing if it is predicted to this share of the output's range over the
+# front. A constraint may also miss by this share of its distance from zero.
+FORESEEN, FORESEEN_SLACK = 1e-4, 0.02
 # A warp's least width, in the output's ranges over the front. A noisy output's warp is straight
 # there, since it would shift the mean.
 NARROWEST_WARP, NOISY_WARP = 0.05, 10
@@ -61,48 +61,50 @@ class Surrogate:
         if (failed := np.isnan(Y).all(1)).any():
             Y = np.column_stack([Y, np.where(failed, 1.0, -1.0)])
         sites = Sites.of(Z, Y)
-        noise = sites.noise
-        old = self if ((noise[: self.n_out] > 0) == (self.noise > 0)).all() else self._blank
+        noise = sites.noise[: self.n_out]
+        old = replace(self, noise=noise)
+        if ((noise > 0) != (self.noise > 0)).any():
+            old = Surrogate(self.n_obj, self.unordered, noise)
         restart = len(Z) >= RESTART_GROWTH * old.restarted
         refit = thorough or restart or len(Z) >= REFIT_GROWTH * old.refitted
-        estimates = old.estimates(sites)[0]
-        lead = leaders(estimates)
-        away = remoteness(sites.Z, sites.Z[lead], self.unordered)
-        rows: Indices = np.arange(len(sites.Z))
-        if len(rows) > MOST_FITTED_ROWS:
-            most = MOST_THOROUGH_ROWS if thorough else MOST_ROWS
-            weights = sites.counts.max(1).clip(1) if noise.any() else np.ones(len(rows))
-            rows = spread_around(sites.Z, sites.Z[lead], away, weights, most, self.unordered)
+        most = MOST_THOROUGH_ROWS if thorough else MOST_ROWS
+        focus = Focus(sites, old.estimates(sites)[0], self.unordered)
         models = []
-        for output in range(Y.shape[1]):
-            known = rows[sites.counts[rows, output] > 0]
-            leading = estimates.Y[lead, output] if output < self.n_out else Y[:0, 0]
-            evidence = old._evidence(sites, known, output, leading, noise[output])
-            starts = [model.settings for model in old.models[output : output + 1]]
-            if refit or not starts:
-                rough = not starts or evidence.noisy or output == self.n_out
-                rough = rough or old.models[output].error > ACCURATE * evidence.narrowest
-                starts += evidence.fresh_starts() if not starts or (restart and rough) else []
-                steps = RESTART_STEPS if rough and (restart or thorough) else REFIT_STEPS
-                starts = [evidence.first(MOST_FITTED_ROWS).best_settings(starts, steps)]
-            distances = away[known] if len(known) else np.zeros(len(evidence.y))
-            near = distances <= np.quantile(distances, NEAR_SHARE) + 1e-6
-            models.append(OutputModel.of(evidence, starts[0], near))
+        for output, model in zip_longest(range(Y.shape[1]), old.models[: Y.shape[1]]):
+            rows = None if thorough else old._telling_rows(focus, output)
+            if model is not None and rows is not None and len(rows) == len(model.Z):
+                models.append(model)
+                continue
+            rows = focus.rows(output, most, MOST_FITTED_ROWS) if rows is None else rows
+            evidence = old._evidence(focus, rows, output)
+            starts = [] if model is None else [model.settings]
+            starts += evidence.fresh_starts() if restart or model is None else []
+            if refit or model is None:
+                steps = RESTART_STEPS if len(starts) > 1 or thorough else REFIT_STEPS
+                starts = [evidence.for_fitting(MOST_FITTED_ROWS).best_settings(starts, steps)]
+            models.append(OutputModel.of(evidence, starts[0], focus.near(rows)))
         counts = len(Z) if refit else old.refitted, len(Z) if restart else old.restarted
-        return Surrogate(self.n_obj, self.unordered, noise[: self.n_out], tuple(models), *counts)
+        return Surrogate(self.n_obj, self.unordered, noise, tuple(models), *counts)
 
-    @property
-    def _blank(self) -> "Surrogate":
-        return Surrogate(self.n_obj, self.unordered, np.zeros(self.n_out))
+    def _telling_rows(self, focus: Focus, output: int) -> Indices | None:
+        """The sites that an exact output's model has or fails to foresee, if those are few. A
+        simple output so keeps a small, quick model however many rows there are."""
+        if output >= min(len(self.models), self.n_out) or self.noise[output]:
+            return None
+        model, Z, y = self.models[output], focus.sites.Z, focus.sites.Y[:, output]
+        if not 1 < len(model.Z) < MOST_FITTED_ROWS:
+            return None
+        median, error = model.predict(Z)
+        slack = FORESEEN_SLACK * np.abs(y) * (output >= self.n_obj)
+        surprising = np.abs(median - y) + error > FORESEEN * focus.range(output) + slack
+        rows = np.flatnonzero(surprising | is_among(Z, model.Z))
+        return rows if len(model.Z) <= len(rows) < MOST_FITTED_ROWS else None
 
-    def _evidence(
-        self, sites: Sites, rows: Indices, output: int, leading: Floats, noise: float
-    ) -> Evidence:
-        Z, y, counts = sites.Z[rows], sites.Y[rows, output], sites.counts[rows, output]
-        if not len(rows):  # nothing is known yet, so any value is as good as another
-            Z, y = sites.Z[:1], np.zeros(1)
-        leading = leading[~np.isnan(leading)]
-        size = float((np.ptp(leading) if len(leading) else 0) or np.ptp(y))
+    def _evidence(self, focus: Focus, rows: Indices, output: int) -> Evidence:
+        sites, size = focus.sites, focus.range(output)
+        noise = self.noise[output] if output < self.n_out else 0
+        Z, counts = sites.Z[rows], sites.counts[rows, output]
+        y = np.nan_to_num(sites.Y[rows, output])
         # What matters is an objective's low values, and a constraint's near zero.
         centre = y.min() - NARROWEST_WARP * size if output < self.n_obj else 0.0
         narrowest = np.inf if output == self.n_out else NARROWEST_WARP * size
@@ -130,7 +132,7 @@ class Surrogate:
         """The sites' values, which are the models' if noisy, and their standard errors."""
         Y = sites.Y[:, : self.n_out].copy()
         errors = np.zeros_like(Y)
-        for output in np.flatnonzero(self.noise):
+        for output in np.flatnonzero(self.noise[: len(self.models)]):
             known = ~np.isnan(Y[:, output])
             Y[known, output], errors[known, output] = self.models[output].predict(sites.Z[known])
         return Points(sites.Z, Y, self.n_obj), errors

@@ -11,6 +11,8 @@ from pymoo_psl.surrogate.process import Process
 
 @dataclass(frozen=True, eq=False)
 class OutputModel:
+    #: The rows that it has learned from.
+    Z: Floats
     settings: Floats
     parts: Parts
     process: Process
@@ -32,7 +34,8 @@ class OutputModel:
         if evidence.noisy:
             misses = doubt * np.sqrt(np.abs(expected**2 - noise * evidence.variances[near]))
         error = _rms(evidence.y[near] - parts.warp.inverse(t - misses))
-        return cls(settings, parts, process, 0 if evidence.noisy else noise, doubt, error)
+        floor = 0 if evidence.noisy else noise
+        return cls(evidence.Z, settings, parts, process, floor, doubt, error)
 
     def predict(self, Z: Floats, sds: float = 1) -> tuple[Floats, Floats]:
         """The median, and the standard error that fits the value `sds` of them above it."""

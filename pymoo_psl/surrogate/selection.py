@@ -1,11 +1,15 @@
 """Which rows the models learn from."""
 
+from dataclasses import dataclass, field
+from functools import cached_property
+
 import moocore
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.points import Points
 from pymoo_psl.surrogate.kernel import squared_distances
+from pymoo_psl.surrogate.sites import Sites
 
 # The fewest rows that count as leading, and the most that distances are measured to.
 FEWEST_LEADERS, MOST_LEADERS = 6, 300
@@ -29,30 +33,59 @@ def leaders(points: Points) -> Indices:
     return rows[:count] if len(rows) else np.arange(min(len(points), count))
 
 
-def remoteness(Z: Floats, leading: Floats, unordered: Mask) -> Floats:
-    """Each row's distance from the nearest of the `leading` rows."""
-    leading = leading[:: 1 + len(leading) // MOST_LEADERS]
-    parts = np.array_split(Z, 1 + len(Z) // MOST_CONSIDERED)
-    return np.sqrt(
-        np.concatenate([squared_distances(p, leading, 1, unordered).min(1) for p in parts])
-    )
+@dataclass(frozen=True, eq=False)
+class Focus:
+    """The `sites`, as seen from those that lead by their `estimates`."""
 
+    sites: Sites
+    estimates: Points
+    unordered: Mask
+    _chosen: dict[int, Indices] = field(default_factory=dict)
 
-def spread_around(
-    Z: Floats, leading: Floats, away: Floats, weights: Floats, most: int, unordered: Mask
-) -> Indices:
-    """At most `most` rows, spaced in proportion to how far `away` they are from the `leading`.
+    @cached_property
+    def leading(self) -> Points:
+        return self.estimates[leaders(self.estimates)]
 
-    Rows with larger `weights` are preferred. Every first part of the result is spaced likewise.
-    """
-    rows = np.argsort(away, kind="stable")
-    rows = rows[np.linspace(0, len(Z) - 1, min(len(Z), MOST_CONSIDERED)).astype(int)]
-    extent = np.linalg.norm(np.ptp(leading, axis=0))
-    spacing = (away[rows] + REACH * extent + 1e-9) ** 2 / weights[rows]
-    distances = squared_distances(Z[rows], Z[rows], 1, unordered)
-    room, chosen = np.full(len(rows), np.inf), []
-    for _ in range(min(most, len(rows))):
-        chosen.append(room.argmax())
-        np.minimum(room, distances[chosen[-1]] / spacing, out=room)
-        room[chosen[-1]] = -1
-    return rows[chosen]
+    @cached_property
+    def away(self) -> Floats:
+        """Each site's distance from the nearest that leads."""
+        leading = self.leading.Z[:: 1 + len(self.leading) // MOST_LEADERS]
+        parts = np.array_split(self.sites.Z, 1 + len(self.sites.Z) // MOST_CONSIDERED)
+        squares = [squared_distances(part, leading, 1, self.unordered).min(1) for part in parts]
+        return np.sqrt(np.concatenate(squares))
+
+    def range(self, output: int) -> float:
+        """Of an output over the leading sites, or if it has none there, over all."""
+        for values in (self.leading.Y[:, output : output + 1], self.sites.Y[:, output]):
+            if len(values := values[~np.isnan(values)]) and np.ptp(values):
+                return float(np.ptp(values))
+        return 0.0
+
+    def near(self, rows: Indices) -> Mask:
+        """The half of these sites that is nearest to the front."""
+        return self.away[rows] <= np.median(self.away[rows]) + 1e-6
+
+    def rows(self, output: int, most: int, few: int) -> Indices:
+        """At most `most` sites that have this output, or any one if none has. Of more than a `few`,
+        every first part is spread well too."""
+        if most not in self._chosen:
+            count = len(self.sites.Z)
+            self._chosen[most] = self._spread(most) if count > few else np.arange(count)
+        rows = self._chosen[most]
+        known = rows[self.sites.counts[rows, output] > 0]
+        return known if len(known) else rows[:1]
+
+    def _spread(self, most: int) -> Indices:
+        """Spaced in proportion to how far away they are. Sites with many repeats are preferred."""
+        Z, rows = self.sites.Z, np.argsort(self.away, kind="stable")
+        rows = rows[np.linspace(0, len(Z) - 1, min(len(Z), MOST_CONSIDERED)).astype(int)]
+        extent = np.linalg.norm(np.ptp(self.leading.Z, axis=0))
+        spacing = (self.away[rows] + REACH * extent + 1e-9) ** 2
+        spacing /= self.sites.counts[rows].max(1).clip(1)
+        distances = squared_distances(Z[rows], Z[rows], 1, self.unordered)
+        room, chosen = np.full(len(rows), np.inf), []
+        for _ in range(min(most, len(rows))):
+            chosen.append(room.argmax())
+            np.minimum(room, distances[chosen[-1]] / spacing, out=room)
+            room[chosen[-1]] = -1
+        return rows[chosen]

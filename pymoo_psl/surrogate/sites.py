@@ -66,6 +66,10 @@ def unseen(Z: Floats, others: Floats) -> Floats:
     return Z[np.sort(first[first >= len(others)]) - len(others)]
 
 
+def is_among(Z: Floats, others: Floats) -> Mask:
+    return np.isin(_keys(Z, SAME_BITS), _keys(others, SAME_BITS))
+
+
 def _keys(Z: Floats, bits: int) -> Indices:
     """One integer per row; rows that differ in `bits` all but surely get different ones."""
     rounded = np.rint(Z * 2.0**bits) + 0.0  # no negative zeros
