@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.problem import Problem
+from pymoo.core.variable import Choice, Integer
 from pymoo.optimize import minimize
 from pymoo.util.remote import Remote
 
@@ -135,19 +136,63 @@ def test_snapshots_are_off_the_clock(monkeypatch):
 
 
 def test_a_learned_set_is_scored_on_its_evaluated_predictions():
-    (run,) = quick("re21", "psl", ("n_eval", 3000)).runs
-    direct = minimize(get_problem("re21"), pymoo_psl.PSLAlgorithm(), ("n_eval", 3000), seed=1)
-    np.testing.assert_allclose(run.F, moocore.filter_dominated(direct.pareto_set.sample(20).F))
+    (run,) = quick("re21", "psl", ("n_eval", 10_000)).runs
+    direct = minimize(get_problem("re21"), pymoo_psl.PSLAlgorithm(), ("n_eval", 10_000), seed=1)
+    sample = direct.pareto_set.sample(20, max_eval=20)
+    np.testing.assert_allclose(run.F, moocore.filter_dominated(sample.F))
     assert list(run.snapshots) == sorted(run.snapshots)
     assert max(map(len, run.snapshots.values())) <= 20
 
 
 def test_every_named_algorithm_runs_and_differs_from_the_others():
     names = [name for name in ALGORITHMS if name != "psl"]
-    runs = quick("vlmop2", [name for name in names if name != "moead"], ("n_eval", 2000)).runs
+    runs = quick("vlmop2", [name for name in names if name != "moead"], ("n_gen", 12)).runs
     runs += quick("vlmop2", "moead").runs
     assert [run.error for run in runs] == [None] * len(names)
     assert len({run.F.tobytes() for run in runs}) == len(names)
+
+
+def test_a_small_budget_is_drawn_row_by_row_and_the_set_apart():
+    problem, seen = get_problem("re21"), []
+    problem.callback = lambda X, out: seen.append(out["F"])
+    result = quick(problem, ["nsga2", "psl"], ("n_eval", 30), n_points=100)
+    rival, ours = result.runs
+    assert list(rival.snapshots) == [6, 12, 18, 24, 30]
+    best = moocore.filter_dominated(np.vstack(seen)[:30])
+    np.testing.assert_array_equal(np.unique(rival.F, axis=0), np.unique(best, axis=0))
+    assert len(ours.snapshots[30]) <= 30 < len(ours.F)
+    (ax,) = result.plot_convergence().do().ax
+    rival_gap, rows_gap, set_gap = (line.get_ydata()[-1] for line in ax.lines)
+    assert set_gap < rows_gap < rival_gap
+
+
+class Stock(Problem):
+    """Of the counts 0 to 3, only the first pays, so the front is (n, 2 n)."""
+
+    objective_names = ("cost", "gain")
+
+    def _evaluate(self, X, out):
+        X = np.array([[x["a"], x["b"]] for x in X]) if hasattr(self, "vars") else X
+        assert X.dtype == int
+        out["F"] = [X.sum(1), 2 * X[:, 0]]
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"n_var": 2, "xl": 0, "xu": 3, "vtype": int},
+        {"vars": {"a": Integer(bounds=(0, 3)), "b": Choice(options=[0, 1, 2, 3])}},
+    ],
+)
+def test_every_algorithm_gets_whole_numbers_and_maximises(variables):
+    problem, algorithms = Stock(n_obj=2, **variables), ["psl", "nsga2", "sms-emoa", "moead"]
+    result = quick(problem, algorithms, ("n_eval", 40), maximize="gain")
+    for run, row in zip(result.runs[:3], result.scores, strict=False):
+        assert sorted(run.F.tolist()) == [[0, 0], [1, 2], [2, 4], [3, 6]]
+        assert row["hv"] == pytest.approx(0.21 + 1 / 3)
+    assert "real variables only" in result.runs[3].error
+    alone = quick(problem, pymoo_psl.PSLAlgorithm(maximize="gain"))
+    assert "Pass `maximize` to `compare`" in alone.runs[0].error
 
 
 def test_many_objectives_get_an_estimate_of_the_hypervolume():

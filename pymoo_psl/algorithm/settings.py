@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterable, Sequence, Sized
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,12 @@ class Settings:
             )
         if self.journal is not None and not isinstance(self.journal, str | os.PathLike):
             raise ValueError(f"`journal` is {self.journal!r}. Pass the path of a CSV file.")
+        files = [f for f in (self.journal, self.evaluated) if isinstance(f, str | os.PathLike)]
+        if len({Path(file).expanduser().resolve() for file in files}) < len(files):
+            raise ValueError(
+                f"`evaluated` and `journal` both name {self.journal}, so each row would count "
+                "twice. Pass it as `journal` alone, which a run goes on from."
+            )
         size = self.batch_size
         if size is not None and (
             isinstance(size, bool) or not isinstance(size, Integral) or size < 1
@@ -98,21 +105,20 @@ class Settings:
                 f"use {given[0]}. Leave that out, or use PSLAlgorithm() on a plain pymoo problem."
             )
 
+    def given(self, key: str, problem: Problem) -> Any:
+        """A setting that defaults to the problem's attribute of its name."""
+        if (setting := getattr(self, key)) is not None:
+            return setting
+        own = getattr(problem, key, None)  # a flag or a method is the problem's own business
+        return None if isinstance(own, bool) or callable(own) else own
+
     def columns(self, problem: Problem) -> Columns:
-        """Each setting defaults to the problem's attribute of its name."""
-
-        def given(key: str) -> Any:
-            if (setting := getattr(self, key)) is not None:
-                return setting
-            own = getattr(problem, key, None)  # a flag or a method is the problem's own business
-            return None if isinstance(own, bool) or callable(own) else own
-
         return columns_of(
             problem,
-            objectives=given("objective_names"),
-            variables=given("variable_names"),
-            constraints=given("constraint_names"),
-            maximize=given("maximize"),
+            objectives=self.given("objective_names", problem),
+            variables=self.given("variable_names", problem),
+            constraints=self.given("constraint_names", problem),
+            maximize=self.given("maximize", problem),
         )
 
     # Settings in the problem's signs become those of minimised objectives.

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -10,15 +11,23 @@ from pymoo.algorithms.moo.moead import MOEAD
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.algorithms.moo.sms import SMSEMOA
 from pymoo.core.algorithm import Algorithm
+from pymoo.core.mixed import (
+    MixedVariableDuplicateElimination,
+    MixedVariableGA,
+    MixedVariableMating,
+    MixedVariableSampling,
+)
 from pymoo.core.problem import Problem
+from pymoo.operators.survival.rank_and_crowding import RankAndCrowding
 from pymoo.util.ref_dirs import get_reference_directions
 
-import pymoo_psl
+from pymoo_psl.algorithm import PSLAlgorithm
 from pymoo_psl.arrays import Floats
+from pymoo_psl.comparison.contest import Contest
 from pymoo_psl.problems import find_problem
 
-# Builds a fresh algorithm from the number of objectives and the number of solutions to be scored.
-Factory = Callable[[int, int], Algorithm]
+# Gives a fresh algorithm, and the problem in the form that it takes.
+Factory = Callable[[Contest], tuple[Algorithm, Problem]]
 
 _SCALARIZATIONS = ("hv1", "hv2", "tche", "ls", "epo")
 
@@ -31,21 +40,51 @@ def _directions(n_obj: int, n: int) -> Floats:
     return get_reference_directions("energy", n_obj, n, seed=1)
 
 
-def _psl(scalarization: str, n_obj: int, n_points: int) -> Algorithm:
-    return pymoo_psl.PSLAlgorithm(scalarization)
+def _mixed_operators() -> dict[str, Any]:
+    duplicates = MixedVariableDuplicateElimination()
+    mating = MixedVariableMating(eliminate_duplicates=duplicates)
+    return {
+        "sampling": MixedVariableSampling(),
+        "mating": mating,
+        "eliminate_duplicates": duplicates,
+    }
 
 
-def _paper(scalarization: str, n_obj: int, n_points: int) -> Algorithm:
-    return pymoo_psl.PSLAlgorithm.paper(scalarization)
+def _nsga2(contest: Contest) -> tuple[Algorithm, Problem]:
+    if hasattr(problem := contest.declared(), "vars"):
+        return MixedVariableGA(contest.population, survival=RankAndCrowding()), problem
+    return NSGA2(contest.population), problem
+
+
+def _sms_emoa(contest: Contest) -> tuple[Algorithm, Problem]:
+    operators = _mixed_operators() if hasattr(problem := contest.declared(), "vars") else {}
+    return SMSEMOA(contest.population, **operators), problem
+
+
+def _moead(contest: Contest) -> tuple[Algorithm, Problem]:
+    if hasattr(problem := contest.declared(), "vars"):
+        raise ValueError("pymoo's MOEA/D takes real variables only")
+    return MOEAD(_directions(problem.n_obj, contest.population)), problem
+
+
+def _copy(algorithm: Algorithm, contest: Contest) -> tuple[Algorithm, Problem]:
+    algorithm = copy.deepcopy(algorithm)
+    if not isinstance(algorithm, PSLAlgorithm):
+        return algorithm, contest.minimised()
+    maximized, own = contest.goals.maximized, algorithm.settings
+    if own.maximize is not None and own.columns(contest.problem).maximized != maximized:
+        raise ValueError("only this algorithm would maximise. Pass `maximize` to `compare` instead")
+    algorithm.settings = replace(own, maximize=maximized)
+    return algorithm, contest.problem
 
 
 ALGORITHMS: dict[str, Factory] = {
-    "nsga2": lambda n_obj, n_points: NSGA2(pop_size=n_points),
-    "sms-emoa": lambda n_obj, n_points: SMSEMOA(pop_size=n_points),
-    "moead": lambda n_obj, n_points: MOEAD(_directions(n_obj, n_points)),
-    "psl": lambda n_obj, n_points: pymoo_psl.PSLAlgorithm(),
-    **{f"psl-{name}": partial(_psl, name) for name in _SCALARIZATIONS},
-    **{f"paper-{name}": partial(_paper, name) for name in _SCALARIZATIONS},
+    "nsga2": _nsga2,
+    "sms-emoa": _sms_emoa,
+    "moead": _moead,
+    "psl": partial(_copy, PSLAlgorithm()),
+    **{f"psl-{name}": partial(_copy, PSLAlgorithm(name)) for name in _SCALARIZATIONS},
+    **{f"paper-{name}": partial(_copy, PSLAlgorithm.paper(name)) for name in _SCALARIZATIONS},
 }
 
 
@@ -102,4 +141,4 @@ def _factory(entry: Any) -> Factory:
             f"This {type(entry).__name__} is already set up for a problem, so it would ignore the "
             "comparison's problems and budget. Pass a new instance."
         )
-    return lambda n_obj, n_points: copy.deepcopy(entry)
+    return partial(_copy, entry)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import FixedLocator
+from matplotlib.ticker import FixedLocator, LogLocator
 from pymoo.core.plot import Plot
 
 from pymoo_psl.arrays import Floats
@@ -47,7 +47,10 @@ def fronts(problem: str, groups: Groups, reference: Reference) -> Plot:
 
 
 def convergence(problem: str, groups: Groups, reference: Reference) -> Plot:
-    """The hypervolume that each algorithm misses against evaluations: median and quartiles."""
+    """The hypervolume that each algorithm misses against evaluations: median and quartiles.
+
+    The curves are those of evaluated rows, and a star marks a learned set.
+    """
     best = reference.hypervolume(reference.front)
 
     def draw(axes: Sequence[Any]) -> None:
@@ -62,8 +65,15 @@ def convergence(problem: str, groups: Groups, reference: Reference) -> Plot:
             lines += ax.plot(n_eval, median, marker="o", markevery=[-1], **style)
             ax.fill_between(n_eval, lower, upper, color=style["color"], alpha=0.2, linewidth=0)
             labels.append(as_text(label))
+            if learned := [reference.hypervolume(run.F) for run in runs if run.learned]:
+                missed = 100 * (1 - np.median(learned) / best)
+                lines += ax.plot(n_eval[-1], missed, "*", color=style["color"], markersize=12)
+                labels.append(as_text(f"{label}: the learned set"))
         ax.legend(lines, labels)
         ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        ax.xaxis.set_minor_formatter("")
         # A run can match the reference front, and a logarithm has no place for that.
         ax.set_yscale("symlog", linthresh=0.1)
         ax.yaxis.set_major_locator(FixedLocator([0, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]))

@@ -10,6 +10,7 @@ from pymoo.core.plot import Plot
 from pymoo_psl.comparison import pictures, tables
 from pymoo_psl.comparison.running import Run
 from pymoo_psl.comparison.scoring import Reference
+from pymoo_psl.csv_text import write_csv
 
 
 class Comparison:
@@ -59,7 +60,10 @@ class Comparison:
         }
         paths = [folder / name for name in texts]
         for path in paths:
-            path.write_text(texts[path.name], encoding="utf-8", newline="")
+            if path.suffix == ".csv":
+                write_csv(path, texts[path.name])
+            else:
+                path.write_text(texts[path.name], encoding="utf-8", newline="")
 
         plots = {"fronts": self.plot_fronts, "convergence": self.plot_convergence}
         stems = set()

@@ -2,18 +2,21 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import moocore
 import numpy as np
 from pymoo.core.algorithm import Algorithm
-from pymoo.core.problem import Problem
+from pymoo.core.population import Population
 from pymoo.optimize import minimize
 from pymoo.termination.max_time import TimeBasedTermination
 
+from pymoo_psl.algorithm import PSLAlgorithm
 from pymoo_psl.arrays import Floats, Mask
+from pymoo_psl.comparison.contenders import Factory
+from pymoo_psl.comparison.contest import Contest
+from pymoo_psl.pareto_set.table import MODEL
 
 # Snapshots are this factor apart in evaluations, so that even a long run needs few.
 _SNAPSHOT_SPACING = 1.2
@@ -23,8 +26,9 @@ _SNAPSHOT_SPACING = 1.2
 class Run:
     """What one algorithm found on one problem with one seed, in raw units.
 
-    `F` holds the scored solutions. `snapshots` maps evaluations to the algorithm's best solutions
-    at that time, and ends with `F`. A failed run has an `error` and no solutions.
+    `F` holds the scored solutions, in the problem's own signs. `snapshots` maps evaluations to the
+    best rows that the algorithm had evaluated by then. They end with `F`, unless that is from a
+    `learned` set. A failed run has an `error` and no solutions.
     """
 
     problem: str
@@ -35,75 +39,81 @@ class Run:
     n_eval: int = 0
     seconds: float = math.nan
     error: str | None = None
+    learned: bool = False
 
 
 def run_once(
-    labels: tuple[str, str],
-    problem: Problem,
-    build: Callable[[int, int], Algorithm],
-    termination: Any,
-    seed: int,
-    n_points: int,
+    labels: tuple[str, str], contest: Contest, build: Factory, termination: Any, seed: int
 ) -> Run:
     """Run a fresh algorithm. Whatever goes wrong becomes the run's `error`."""
+    signs, n_points = contest.goals.signs, contest.n_points
     try:
-        algorithm = build(problem.n_obj, n_points)
-        recorder = _Recorder(algorithm.callback, n_points)
+        algorithm, problem = build(contest)
+        recorder = _Recorder(algorithm, contest)
         start = time.perf_counter()
         result = minimize(
             problem, algorithm, termination, copy_algorithm=False, seed=seed, callback=recorder
         )
         seconds = time.perf_counter() - start - recorder.seconds
         n_eval = int(algorithm.evaluator.n_eval)
-        if getattr(result, "pareto_set", None) is None:
-            F = _optimum(algorithm, n_points)
-        else:
-            sample = result.pareto_set.sample(n_points)
-            F = _scored(sample.F, sample.feasible, n_points)
+        F = recorder.snapshots[n_eval] = recorder.best(algorithm)
+        if learned := getattr(result, "pareto_set", None) is not None:
+            sample = result.pareto_set.sample(n_points, max_eval=n_points)
+            counts = sample.feasible & (
+                (sample.sources != MODEL) | bool(result.pareto_set.run.noise)
+            )
+            F = signs * _scored(signs * sample.F, counts, n_points)
     except Exception as error:
         reason = f"{type(error).__name__}: {' '.join(str(error).split())}"
     else:
         if len(F):
-            return Run(*labels, seed, F, recorder.snapshots | {n_eval: F}, n_eval, seconds)
+            return Run(*labels, seed, F, recorder.snapshots, n_eval, seconds, learned=learned)
         reason = "no feasible solution"
-    return Run(*labels, seed, np.empty((0, problem.n_obj)), error=reason)
+    return Run(*labels, seed, np.empty((0, len(signs))), error=reason)
 
 
 class _Recorder:
     """A callback that takes snapshots off the clock, after calling the algorithm's own."""
 
-    def __init__(self, own_callback: Callable[[Algorithm], Any], n_points: int) -> None:
-        self.own_callback, self.n_points = own_callback, n_points
+    def __init__(self, algorithm: Algorithm, contest: Contest) -> None:
+        self.own_callback, self.contest = algorithm.callback, contest
+        self.is_ours = isinstance(algorithm, PSLAlgorithm)
+        #: In a short run, the minimised objectives of every feasible row that is not dominated.
+        self.kept = np.empty((0, contest.problem.n_obj))
+        self.keeps = contest.is_short and not self.is_ours
         self.snapshots: dict[int, Floats] = {}
         self.seconds = 0.0
 
     def __call__(self, algorithm: Algorithm) -> None:
         self.own_callback(algorithm)
-        n_eval = int(algorithm.evaluator.n_eval)
-        if n_eval <= _SNAPSHOT_SPACING * max(self.snapshots, default=0):
-            return
-        start = time.perf_counter()
-        self.snapshots[n_eval] = _optimum(algorithm, self.n_points)
+        start, n_eval = time.perf_counter(), int(algorithm.evaluator.n_eval)
+        if self.keeps:
+            self.kept = self._front([algorithm.off, algorithm.pop], math.inf)
+        if n_eval > _SNAPSHOT_SPACING * max(self.snapshots, default=0):
+            self.snapshots[n_eval] = self.best(algorithm)
         spent = time.perf_counter() - start
         self.seconds += spent
         if isinstance(algorithm.termination, TimeBasedTermination):
             algorithm.termination.max_time += spent
 
+    def best(self, algorithm: Algorithm) -> Floats:
+        return self.contest.goals.signs * self._front([algorithm.opt], self.contest.n_points)
 
-def _optimum(algorithm: Algorithm, n_points: int) -> Floats:
-    best = algorithm.opt
-    if best is None or not len(best):
-        return np.empty((0, algorithm.problem.n_obj))
-    return _scored(best.get("F"), best.get("FEAS").ravel(), n_points)
+    def _front(self, populations: list[Any], n_points: float) -> Floats:
+        """Minimised. Only our own algorithm sees the problem's signs."""
+        signs = self.contest.goals.signs if self.is_ours else 1
+        given = [rows for rows in populations if isinstance(rows, Population) and len(rows)]
+        feasible = (signs * rows.get("F")[rows.get("FEAS").ravel()] for rows in given)
+        return _scored(np.vstack([self.kept, *feasible]), True, n_points)
 
 
-def _scored(F: Floats, feasible: Mask, n_points: int) -> Floats:
+def _scored(F: Floats, feasible: Mask | bool, n_points: float) -> Floats:
     """At most `n_points` of the distinct, feasible, finite and non-dominated rows."""
     F = np.asarray(F, dtype=float)
     F = F[feasible & np.isfinite(F).all(axis=1)]
     if len(F):
         F = moocore.filter_dominated(F)
-    return F if len(F) <= n_points else _thinned(F, n_points)
+    return F if len(F) <= n_points else _thinned(F, int(n_points))
 
 
 def _thinned(F: Floats, n: int) -> Floats:

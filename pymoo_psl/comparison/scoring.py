@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import moocore
 import numpy as np
-from pymoo.core.problem import Problem
 
 from pymoo_psl import indicators
 from pymoo_psl.arrays import Floats
+from pymoo_psl.comparison.contest import Contest
 from pymoo_psl.problems import BenchmarkProblem
 
 REF_POINT = 1.1
@@ -24,24 +24,25 @@ class Reference:
     front: Floats = field(repr=False)
     is_true_front: bool
     objective_names: list[str]
+    #: -1 for each objective that is maximised, and else 1.
+    signs: Floats
 
     @classmethod
-    def of(cls, problem: Problem, found: Sequence[Floats]) -> "Reference":
+    def of(cls, contest: Contest, found: Sequence[Floats]) -> "Reference":
         """A benchmark's own front, or else the best of all that was `found`.
 
         No other problem is asked for its front, since many of pymoo's download theirs.
         """
-        numbered = [f"f{i + 1}" for i in range(problem.n_obj)]
-        names = [str(name) for name in getattr(problem, "objective_names", None) or numbered]
-        if isinstance(problem, BenchmarkProblem):
+        problem, names, signs = contest.problem, contest.goals.objectives, contest.goals.signs
+        if isinstance(problem, BenchmarkProblem) and not contest.goals.maximized:
             # The cache may hold a coarse front that the caller asked for earlier.
-            return cls(problem.pareto_front(use_cache=False, set_cache=False), True, names)
-        return cls(moocore.filter_dominated(np.vstack(found)), False, names)
+            return cls(problem.pareto_front(use_cache=False, set_cache=False), True, names, signs)
+        return cls(signs * moocore.filter_dominated(signs * np.vstack(found)), False, names, signs)
 
     def scaled(self, F: Floats) -> Floats:
         """`F` with the front's ideal point at 0 and its nadir point at 1."""
-        ideal, extent = self.front.min(axis=0), np.ptp(self.front, axis=0)
-        return (F - ideal) / np.where(extent > 0, extent, 1)
+        ideal, extent = (self.signs * self.front).min(axis=0), np.ptp(self.front, axis=0)
+        return (self.signs * F - ideal) / np.where(extent > 0, extent, 1)
 
     def hypervolume(self, F: Floats) -> float:
         """The scaled hypervolume, which is 0 for a set that is empty or far from the front."""

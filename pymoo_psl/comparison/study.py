@@ -9,7 +9,9 @@ from pymoo.core.termination import Termination
 from pymoo.util.misc import termination_from_tuple
 from tqdm.auto import tqdm
 
+from pymoo_psl.algorithm.termination import Limits
 from pymoo_psl.comparison.contenders import labelled_algorithms, labelled_problems
+from pymoo_psl.comparison.contest import Contest
 from pymoo_psl.comparison.results import Comparison
 from pymoo_psl.comparison.running import run_once
 from pymoo_psl.comparison.scoring import Reference
@@ -21,6 +23,7 @@ def compare(
     termination: Any = ("n_eval", 25_000),
     seeds: int | Iterable[int] = 3,
     *,
+    maximize: Any = None,
     n_points: int = 100,
     progress: bool = True,
 ) -> Comparison:
@@ -32,8 +35,11 @@ def compare(
         algorithms: Names from `ALGORITHMS` or pymoo algorithms, in the same forms.
         termination: The budget of every run, as for pymoo's `minimize`.
         seeds: The seeds, or a count n for the seeds 1 to n.
-        n_points: The most solutions that a run is scored on. It is the population size of the named
-            evolutionary algorithms, and the number of evaluated predictions of a learned set.
+        maximize: The names or numbers of the objectives to maximise; by default each problem's
+            attribute of this name.
+        n_points: The most solutions that a run is scored on, and the number of evaluated
+            predictions of a learned set. It is also the population of the named evolutionary
+            algorithms, up to a fifth of the evaluations.
         progress: Whether to show a progress bar.
 
     A run that raises an exception or finds nothing feasible is marked, and the others are kept.
@@ -47,21 +53,21 @@ def compare(
             f"Pass a whole number above the number of objectives, {most_objectives}."
         )
 
+    budget = Limits.of(termination).rows
+    contests = {name: Contest.of(one, maximize, n_points, budget) for name, one in problems.items()}
     runs = []
     plan = list(itertools.product(problems, algorithms, seeds))
     with tqdm(plan, unit="run", disable=not progress) as bar:
         for name, label, seed in bar:
             bar.set_description(f"{label} on {name}")
             runs.append(
-                run_once(
-                    (name, label), problems[name], algorithms[label], termination, seed, n_points
-                )
+                run_once((name, label), contests[name], algorithms[label], termination, seed)
             )
 
     references = {}
-    for name, problem in problems.items():
+    for name, contest in contests.items():
         if found := [run.F for run in runs if run.problem == name and run.error is None]:
-            references[name] = Reference.of(problem, found)
+            references[name] = Reference.of(contest, found)
     return Comparison(runs, references)
 
 
