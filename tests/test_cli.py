@@ -11,6 +11,7 @@ from pymoo_psl.cli import main
 PROBLEM_FILE = """
 import os, signal
 from pymoo.core.problem import Problem
+from pymoo.core.repair import Repair
 
 class Beam(Problem):
     objective_names = ["mass", "sag"]
@@ -33,6 +34,10 @@ hung_up = Beam(lambda: os.kill(os.getpid(), signal.SIGHUP))
 greek = Beam()
 greek.objective_names = ["mass", "\\u0394p"]
 number = 3
+
+class Square(Repair):
+    def _do(self, problem, X, **kwargs):
+        return X[:, [0, 0]]
 """
 
 
@@ -41,12 +46,14 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "beam.py").write_text(PROBLEM_FILE)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    return tmp_path
+    yield tmp_path
+    sys.modules.pop("beam", None)
 
 
 @pytest.mark.parametrize("problem", ["beam.py:beam", "beam.py:Beam"])
 def test_run_saves_the_set_and_a_picture_and_explore_a_page(problem, folder, capsys):
-    assert main(["run", problem, "--out", "beam.npz", "--plot", "beam.png"]) == 0
+    assert main(["run", problem, "--out", "beam.npz", "--plot", "beam.png", "--csv", "a.csv"]) == 0
+    assert (folder / "a.csv").read_text() == ParetoSet.load("beam.npz").table().to_csv()
     assert "mass:" in capsys.readouterr().out
     np.testing.assert_allclose(ParetoSet.load("beam.npz").ideal, [2, 1])
     assert (folder / "beam.png").read_bytes().startswith(b"\x89PNG")
@@ -55,13 +62,23 @@ def test_run_saves_the_set_and_a_picture_and_explore_a_page(problem, folder, cap
 
 
 def test_options_reach_the_run():
-    assert main(["run", "re21", "--n-eval", "900", "--scalarization", "tche"]) == 0
+    assert main(["run", "re21", "--n-eval", "900", "--scalarization", "tche", "--no-costly"]) == 0
     report = ParetoSet.load("set.npz").report()
     assert (report.n_eval, report.scalarization) == (900, "Tchebycheff")
 
 
+def test_a_repair_and_known_rows_reach_the_run_and_a_warning_is_one_line(folder, capsys):
+    (folder / "old.csv").write_text("Mass;Sag;x0;x1\n3;1,5;1;2\n2,5;1,6;1,25;1,25\n")
+    arguments = ["--repair", "beam.py:Square", "--evaluated", "old.csv", "--n-eval", "10"]
+    assert main(["run", "beam.py:beam", *arguments]) == 0
+    assert capsys.readouterr().err.startswith("pymoo-psl: warning: `repair` would change 1 of")
+    X = ParetoSet.load("set.npz").table().X
+    np.testing.assert_array_equal(X[:, 0], X[:, 1])
+    assert 1.25 in X
+
+
 def test_compare_prints_and_saves_a_table(folder, capsys):
-    arguments = ["zdt1", "--algorithms", "psl", "nsga2", "--n-eval", "600", "--seeds", "1"]
+    arguments = ["zdt1", "--algorithms", "psl", "nsga2", "--n-eval", "20", "--seeds", "1"]
     assert main(["compare", *arguments, "--out", "study"]) == 0
     assert "nsga2" in capsys.readouterr().out
     assert {path.suffix for path in (folder / "study").iterdir()} >= {".csv", ".md", ".png"}
@@ -99,6 +116,10 @@ def test_a_run_that_is_cut_short_saves_what_it_has(name, status, cause):
         (["run", "zdt1", "--scalarization", "x"], "'hv1'"),
         (["run", "zdt1", "--out", "nowhere/set.npz"], "a folder that exists"),
         (["run", "zdt1", "--out", "beam.py"], "not a saved set"),
+        (["run", "zdt1", "--csv", "beam.py"], "not the table of a set"),
+        (["run", "zdt1", "--csv", "a.csv", "--journal", "a.csv"], "--csv and --journal both"),
+        (["run", "zdt1", "--journal", "beam.py"], "has no column 'f0'"),
+        (["run", "zdt1", "--repair", "beam.py:number"], "a pymoo Repair is needed"),
         (["run", "zdt1", "--plot", "beam.py"], "Cannot draw"),
         (["explore", "set.npz", "--out", "beam.py"], "would overwrite"),
         (["run", "sphere"], "at least two"),
