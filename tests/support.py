@@ -54,6 +54,11 @@ def learn(problem, termination=None, seed=1, **settings):
     return minimize(problem, PSLAlgorithm(**settings), termination, seed=seed)
 
 
+def learn_cheaply(problem, termination=None, seed=1, **settings):
+    """Without models, whatever the budget."""
+    return learn(problem, termination, seed, costly=False, **settings)
+
+
 def answers(result, n=20_001):
     return result.pareto_set.predict(result.pareto_set.even_weights(n))
 

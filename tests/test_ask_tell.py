@@ -119,6 +119,22 @@ def test_results_may_come_late_or_never(batch_size, workers, lost):
     assert gap(bowls(answers(result)), BOWLS) < (rival / 2 if lost else 0.5)
 
 
+@pytest.mark.parametrize(("batch_size", "workers"), [(1, 4), (4, 8)])
+def test_models_choose_other_rows_than_those_that_are_late_or_lost(batch_size, workers):
+    algorithm, rng = PSLAlgorithm(batch_size=batch_size), np.random.default_rng(0)
+    algorithm.setup(Problem(n_var=3, n_obj=2, xl=-1, xu=2), termination=("n_eval", 40), seed=1)
+    running, asked = [], []
+    while algorithm.has_next() or running:
+        if algorithm.has_next() and len(running) < workers:
+            rows = evaluated(algorithm.ask())
+            asked += map(tuple, rows.get("X"))
+            running += [row for row in rows if rng.random() > 0.15]
+        else:
+            algorithm.tell(infills=running.pop(rng.integers(len(running))))
+    assert len(set(asked)) == len(asked) == 40
+    assert gap(bowls(answers(checked(algorithm.result()))), BOWLS) < 0.1
+
+
 def test_without_a_termination_ask_keeps_giving_rows():
     algorithm, converged = started(NoTermination()), learn(Plain(bowls, 3, 2, -2, 3))
     while algorithm.evaluator.n_eval < 1.5 * converged.problem.rows:

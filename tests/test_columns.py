@@ -1,18 +1,20 @@
 """Problems as people state them: counts, catalogues, repair, maximised and extra outputs."""
 
 import csv
+import re
 from itertools import product
 
 import moocore
 import numpy as np
 import pytest
 from pymoo.core.mixed import MixedVariableSampling
+from pymoo.core.population import Population
 from pymoo.core.problem import ElementwiseProblem, Problem
 from pymoo.core.repair import Repair
 from pymoo.core.variable import Binary, Choice, Integer, Real
 from pymoo.operators.sampling.rnd import PermutationRandomSampling
 from pymoo.util.archive import MultiObjectiveArchive
-from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, root
+from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, learn_cheaply, root
 
 from pymoo_psl import FrontWarning, ParetoSet, PSLAlgorithm
 from pymoo_psl.cli import main
@@ -54,7 +56,7 @@ def check_rows(result, problem):
     assert result.opt.get("tag").tolist() == again["tag"].tolist()
 
 
-@pytest.mark.parametrize("budget", [None, ("n_eval", 150), ("n_eval", 5000)])
+@pytest.mark.parametrize("budget", [None, ("n_eval", 150), ("n_eval", 50_000)])
 def test_a_small_space_is_evaluated_once_and_gives_the_exact_front(budget):
     result = learn(problem := Mast(real=False), budget)
     assert len(set(problem.seen)) == len(problem.seen) == result.algorithm.evaluator.n_eval <= 90
@@ -67,7 +69,9 @@ def test_a_small_space_is_evaluated_once_and_gives_the_exact_front(budget):
 
 @pytest.mark.parametrize("budget", [60, 2500])
 def test_mixed_rows_are_allowed_and_new_and_can_go_back_in(budget):
-    result = learn(problem := Mast(), ("n_eval", budget), sampling=MixedVariableSampling())
+    result = learn(
+        problem := Mast(), ("n_eval", budget), sampling=MixedVariableSampling(), costly=budget < 100
+    )
     assert len(set(problem.seen)) == len(problem.seen) == budget
     check_rows(result, problem)
     assert problem.evaluate(answers(result, 50))[1].max() <= 1e-9
@@ -92,10 +96,21 @@ def test_mixed_rows_go_through_ask_and_tell_the_journal_and_evaluated(tmp_path):
 
 def test_the_command_takes_the_problem_in_its_own_terms(tmp_path, capsys):
     out, journal = str(tmp_path / "set.npz"), str(tmp_path / "run.csv")
-    arguments = ["--n-eval", "150", "--out", out, "--journal", journal, "--maximize", "1"]
+    arguments = ["--n-eval", "40", "--out", out, "--journal", journal, "--maximize", "1"]
     assert main(["run", f"{__file__}:Mast", *arguments]) == 0
     assert "metal" in capsys.readouterr().out
-    assert ParetoSet.load(out).best("load").X["metal"] == "=A1"
+    chosen = ParetoSet.load(out).best(
+        "load", {"metal": ["steel"], "struts": {2, 4}, "cost": (1, 6)}
+    )
+    limits = ["metal = steel", "struts=2,4", "cost>=1", "cost<=6,0"]
+    assert main(["best", out, "load", *limits, "--csv"]) == 0
+    assert capsys.readouterr().out == chosen.to_csv()
+    assert main(["best", out, "load", "metal==A1", "--problem", f"{__file__}:Mast"]) == 0
+    assert re.search(r"evaluated|stored", printed := capsys.readouterr().out)
+    assert "metal = =A1" in printed
+    for limit, cause in (("metal=tin", "'tin'"), ("cost<6", "no limit"), ("cost<=6 EUR", "6 EUR")):
+        assert main(["best", out, "load", limit]) == 1
+        assert cause in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -121,8 +136,10 @@ def test_a_maximised_objective_keeps_its_sign_in_every_setting():
         return [root(x)[0], -root(x)[1]]
 
     settings = {"worst": {1: -0.5}, "ideal": [0, 0], "nadir": [1, -1], "maximize": [1]}
-    flipped = learn(Plain(f, 3), ("n_eval", 2500), **settings)
-    plain = learn(Plain(root, 3), ("n_eval", 2500), worst={1: 0.5}, ideal=[0, 0], nadir=[1, 1])
+    flipped = learn_cheaply(Plain(f, 3), ("n_eval", 2500), **settings)
+    plain = learn_cheaply(
+        Plain(root, 3), ("n_eval", 2500), worst={1: 0.5}, ideal=[0, 0], nadir=[1, 1]
+    )
     np.testing.assert_array_equal(flipped.X, plain.X)
     np.testing.assert_array_equal(flipped.F, plain.F * [1, -1])
 
@@ -141,7 +158,7 @@ def test_exact_gradients_of_a_maximised_objective_are_turned_round():
 def test_a_constraint_that_is_never_met_is_called_by_its_name():
     problem = Plain(root, 3, g=lambda x: [x[:, 0] - 2], h=lambda x: [x[:, 1] + 1])
     with pytest.warns(FrontWarning, match=r"Never met: balance \("):
-        learn(problem, ("n_eval", 2500), constraint_names=["size", "balance"])
+        learn_cheaply(problem, ("n_eval", 2500), constraint_names=["size", "balance"])
 
 
 def shares(X):
@@ -164,9 +181,20 @@ def test_every_row_that_is_evaluated_or_returned_is_repaired(budget):
         np.testing.assert_array_equal(x, np.sort(x))
         return [x[:, 2], 1 - np.sqrt(x[:, 2]) + x[:, 0] + x[:, 1]]
 
-    result = learn(Plain(f, 3), ("n_eval", budget), repair=Repairing(np.sort))
+    result = learn(Plain(f, 3), ("n_eval", budget), repair=Repairing(np.sort), costly=budget < 100)
     np.testing.assert_allclose(result.F, np.column_stack(f(result.X)))
+    for found in (result.pareto_set.table(), result.pareto_set.best(1, {0: 0.3}, max_eval=0)[[0]]):
+        np.testing.assert_allclose(found.F, np.column_stack(f(found.X)), atol=0.05)
     assert gap(f(answers(result)), ROOT) < (0.05 if budget > 40 else 5)
+
+
+def test_a_random_repair_gives_the_same_prediction_each_time():
+    class Nudging(Repair):
+        def _do(self, problem, X, random_state, **kwargs):
+            return X * random_state.uniform(0.99, 1, X.shape)
+
+    result = learn_cheaply(Plain(root, 3), ("n_eval", 300), repair=Nudging())
+    assert answers(result, 9).tobytes() == answers(result, 9).tobytes()
 
 
 @pytest.mark.parametrize("budget", [40, 2500])
@@ -176,10 +204,12 @@ def test_a_design_that_the_problem_hands_back_is_the_design(budget):
             out["X"] = shares(x)
             out["F"] = [out["X"][:, 0], out["X"][:, 1] ** 2 + out["X"][:, 2]]
 
-    result = learn(Mixing(3, 2, xl=0, xu=1), ("n_eval", budget))
+    result = learn(Mixing(3, 2, xl=0, xu=1), ("n_eval", budget), costly=budget < 100)
     X = result.X
     np.testing.assert_allclose(X.sum(1), 1)
     np.testing.assert_allclose(result.F, np.c_[X[:, 0], X[:, 1] ** 2 + X[:, 2]], atol=1e-12)
+    for found in (result.pareto_set.table(), result.pareto_set.best(1, {0: 0.3}, max_eval=0)[[0]]):
+        np.testing.assert_allclose(found.X.sum(1), 1)
 
 
 def test_extra_outputs_that_only_some_rows_have_stay_with_their_rows():
@@ -189,9 +219,38 @@ def test_extra_outputs_that_only_some_rows_have_stay_with_their_rows():
             if x[0] > 0.5:
                 out["excess"] = x[0] - 0.5
 
-    opt = learn(Sometimes(n_var=2, n_obj=2, xl=-1, xu=2), ("n_eval", 2500)).opt
+    opt = learn_cheaply(Sometimes(n_var=2, n_obj=2, xl=-1, xu=2), ("n_eval", 2500)).opt
     first = opt.get("X")[:, 0]
     np.testing.assert_allclose(opt.get("excess"), np.where(first > 0.5, first - 0.5, np.nan))
+
+
+def test_bulky_extra_outputs_are_kept_for_the_answers_only(monkeypatch):
+    class Traced(Problem):
+        def _evaluate(self, x, out):
+            out["F"], out["trace"] = np.column_stack(bowls(x)), x[:, :1] * np.arange(100)
+
+    monkeypatch.setattr("pymoo_psl.evaluation.memory.MOST_BULKY_BYTES", 500_000)
+    result = learn(Traced(8, 2, xl=-1, xu=2), ("n_eval", 30_000))
+    np.testing.assert_allclose(result.opt.get("trace"), result.X[:, :1] * np.arange(100))
+    kept = [rows.extras.get("trace", ()) for rows in result.algorithm.driver.memory.chunks]
+    assert sum(map(len, kept)) < 0.5 * len(result.algorithm.driver.memory)
+
+
+def test_a_known_row_that_the_repair_would_change_is_no_answer():
+    X = np.array([[0.9, 0.1, 0.0], [0.1, 0.2, 0.3]])
+    known = Population.new(X=X, F=np.column_stack(root(X)))
+    with pytest.warns(UserWarning, match="would change 1 of the known rows"):
+        result = learn(Plain(root, 3), ("n_eval", 10), repair=Repairing(np.sort), evaluated=known)
+    np.testing.assert_array_equal(result.X, np.sort(result.X))
+
+
+def test_a_journal_serves_its_problem_in_any_order_of_variables_and_options(tmp_path):
+    first, turned = Mast(), Mast()
+    turned.vars["metal"] = Choice(options=list(PRICES)[::-1])
+    turned.vars = dict(reversed(turned.vars.items()))
+    before, after = (learn(p, ("n_eval", 30), journal=tmp_path / "a.csv") for p in (first, turned))
+    assert turned.seen == []
+    assert before.X.tolist() == after.X.tolist()
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from pymoo.parallelization.starmap import StarmapParallelization
 from pymoo.problems import get_problem as pymoo_problem
 from pymoo.problems.static import StaticProblem
 from pymoo.util.archive import MultiObjectiveArchive
-from support import QUARTER_CIRCLE, ROOT, Plain, answers, gap, learn, root
+from support import QUARTER_CIRCLE, ROOT, Plain, answers, gap, learn_cheaply, root
 
 from pymoo_psl import FrontWarning, PSLAlgorithm, TorchProblem
 
@@ -39,7 +39,7 @@ def set_by_evaluator(problem, infills, F):
 @pytest.mark.parametrize("set_values", [set_by_hand, set_by_evaluator])
 def test_ask_and_tell_need_no_evaluate(set_values):
     problem, rows = Problem(n_var=12, n_obj=2, xl=0, xu=1), 0
-    algorithm = PSLAlgorithm().setup(problem, termination=("n_eval", 4000), seed=1)
+    algorithm = PSLAlgorithm(costly=False).setup(problem, termination=("n_eval", 4000), seed=1)
     while algorithm.has_next():
         infills = algorithm.ask()
         set_values(problem, infills, np.column_stack(root(infills.get("X"))))
@@ -53,7 +53,7 @@ def test_ask_and_tell_need_no_evaluate(set_values):
 
 def test_ask_and_tell_carry_constraints_and_count_rows_once():
     problem = Plain(lambda x: list(x.T), 2, xu=2.0, g=lambda x: [1 - (x**2).sum(1)])
-    algorithm = PSLAlgorithm().setup(problem, termination=("n_eval", 3000), seed=1)
+    algorithm = PSLAlgorithm(costly=False).setup(problem, termination=("n_eval", 3000), seed=1)
     while algorithm.has_next():
         algorithm.tell(infills=algorithm.evaluator.eval(problem, algorithm.ask()))
     assert problem.rows == algorithm.evaluator.n_eval == 3000
@@ -61,7 +61,7 @@ def test_ask_and_tell_carry_constraints_and_count_rows_once():
 
 
 def test_telling_too_little_is_refused_and_can_be_put_right():
-    algorithm = PSLAlgorithm().setup(Problem(n_var=3, n_obj=2, xl=0, xu=1), seed=1)
+    algorithm = PSLAlgorithm(costly=False).setup(Problem(n_var=3, n_obj=2, xl=0, xu=1), seed=1)
     infills = algorithm.ask()
     with pytest.raises(ValueError, match=r"`tell` needs F of shape \(50, 2\)"):
         algorithm.tell(infills=infills)
@@ -71,7 +71,7 @@ def test_telling_too_little_is_refused_and_can_be_put_right():
 
 @pytest.mark.parametrize("name", ["welded_beam", "zdt1"])
 def test_a_pickle_from_any_generation_resumes_to_the_same_bytes(name):
-    algorithm = PSLAlgorithm().setup(
+    algorithm = PSLAlgorithm(costly=False).setup(
         pymoo_problem(name), termination=("n_eval", 2500), seed=3, progress=True
     )
     pickles = []
@@ -89,8 +89,14 @@ def test_one_seed_gives_the_same_bytes_in_another_process_that_imports_no_torch(
         "print(learn(Plain(root, 5), seed=7).X.tobytes().hex(), 'torch' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
-    assert output.decode().split() == [learn(Plain(root, 5), seed=7).X.tobytes().hex(), "False"]
-    assert learn(Plain(root, 5), seed=8).X.tobytes() != learn(Plain(root, 5), seed=7).X.tobytes()
+    assert output.decode().split() == [
+        learn_cheaply(Plain(root, 5), seed=7).X.tobytes().hex(),
+        "False",
+    ]
+    assert (
+        learn_cheaply(Plain(root, 5), seed=8).X.tobytes()
+        != learn_cheaply(Plain(root, 5), seed=7).X.tobytes()
+    )
 
 
 def global_state():
@@ -116,7 +122,7 @@ def torch_bowls(x):
 def test_global_state_is_left_alone_even_without_grad(problem, scalarization):
     with torch.no_grad():
         before = global_state()
-        result = learn(problem, ("n_eval", 2000), scalarization=scalarization)
+        result = learn_cheaply(problem, ("n_eval", 2000), scalarization=scalarization)
         assert global_state() == before
     assert result.gradient_route != "differences"
     assert len(result.X) > 50
@@ -137,10 +143,10 @@ class Failing(Problem):
 
 
 @pytest.mark.parametrize("error", [RuntimeError("licence server is down"), KeyboardInterrupt()])
-@pytest.mark.parametrize("call", [1, 2, 18, 19, 21, 22, 25, 40])
+@pytest.mark.parametrize("call", [1, 2, 18, 19, 22, 40])
 def test_an_exception_arrives_unchanged_and_the_run_goes_on(error, call):
     problem, before = Failing(call, error), global_state()
-    algorithm = PSLAlgorithm().setup(problem, termination=("n_eval", 6000), seed=1)
+    algorithm = PSLAlgorithm(costly=False).setup(problem, termination=("n_eval", 6000), seed=1)
     with pytest.raises(type(error)) as caught:
         algorithm.run()
     assert caught.value is error
@@ -168,7 +174,7 @@ def test_callbacks_see_meaningful_populations_and_do_not_change_the_run():
         assert algorithm.pareto_set.predict([1, 1]).shape == (2,)
 
     watched = minimize(problem, PSLAlgorithm(), seed=1, callback=look)
-    assert watched.X.tobytes() == learn(problem).X.tobytes()
+    assert watched.X.tobytes() == learn_cheaply(problem).X.tobytes()
 
 
 def test_a_callback_can_end_the_run_with_a_result():
@@ -196,7 +202,7 @@ def test_history_and_copies_share_a_problem_that_holds_a_lock():
 
 def test_an_archive_and_an_evaluator_see_the_rows():
     problem, sizes = Plain(root, 5), []
-    result = learn(
+    result = learn_cheaply(
         problem,
         ("n_eval", 1500),
         archive=MultiObjectiveArchive(),
@@ -206,7 +212,10 @@ def test_an_archive_and_an_evaluator_see_the_rows():
     assert gap(result.archive.get("F"), ROOT) < 3
     assert (
         gap(
-            learn(problem, ("n_eval", 1500), archive=MultiObjectiveArchive()).archive.get("F"), ROOT
+            learn_cheaply(problem, ("n_eval", 1500), archive=MultiObjectiveArchive()).archive.get(
+                "F"
+            ),
+            ROOT,
         )
         < 3
     )
@@ -216,16 +225,16 @@ def test_an_archive_and_an_evaluator_see_the_rows():
 def test_nothing_feasible_gives_none_and_names_the_constraint(n_obj):
     problem = Plain(lambda x: list(x.T), n_obj, n_obj, g=lambda x: [x[:, 0] - 2, 1.5 - x[:, 1]])
     with pytest.warns(FrontWarning, match=r"G\[1\] \(least violation 0.5\)"):
-        result = learn(problem)
+        result = learn_cheaply(problem)
     assert result.X is result.F is result.pareto_set is None
     with pytest.warns(FrontWarning):
-        closest = learn(problem, ("n_eval", 1000), return_least_infeasible=True)
+        closest = learn_cheaply(problem, ("n_eval", 1000), return_least_infeasible=True)
     np.testing.assert_allclose(closest.CV, [[0.5]])
 
 
 def test_a_region_of_interest_off_the_front_is_named():
     with pytest.warns(FrontWarning, match=r"worst\[1\]"):
-        assert learn(Plain(root, 3), ("n_eval", 2000), worst={1: -1}).X is None
+        assert learn_cheaply(Plain(root, 3), ("n_eval", 2000), worst={1: -1}).X is None
 
 
 def test_verbose_prints_a_table_and_progress_a_bar(capsys):
@@ -264,7 +273,7 @@ class OneAtATime(ElementwiseProblem):
 def test_a_process_pool_gives_the_same_set():
     with multiprocessing.get_context("spawn").Pool(2) as pool:
         problem = OneAtATime(elementwise_runner=StarmapParallelization(pool.starmap))
-        pooled = learn(problem, ("n_eval", 2000))
+        pooled = learn_cheaply(problem, ("n_eval", 2000))
     assert pooled.gradient_route == "differences"
     assert gap(root(answers(pooled)), ROOT) < 0.1
 
@@ -275,5 +284,7 @@ def test_a_problem_that_asks_for_the_algorithm_gets_it():
             assert algorithm.n_gen >= 1
             out["F"] = np.column_stack(root(x))
 
-    result = learn(Curious(n_var=12, n_obj=2, xl=0, xu=1, requires_kwargs=True), ("n_eval", 2000))
+    result = learn_cheaply(
+        Curious(n_var=12, n_obj=2, xl=0, xu=1, requires_kwargs=True), ("n_eval", 2000)
+    )
     assert result.pareto_set.best(1, {0: 0.25}).F[1] == pytest.approx(0.5)

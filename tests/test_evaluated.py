@@ -140,7 +140,7 @@ def recording(offset=0.0, xu=2):
 
 @pytest.fixture(scope="module")
 def earlier():
-    return learn(recording(), ("n_eval", 3000))
+    return learn(recording(), ("n_eval", 3000), costly=False)
 
 
 @pytest.mark.parametrize("form", ["file", "frame", "population", "solutions", "sampling"])
@@ -156,14 +156,28 @@ def test_known_rows_are_free_and_are_not_evaluated_again(form, earlier, tmp_path
     assert gap(bowls(answers(result)), BOWLS) < 0.1 * gap(known.F, BOWLS)
 
 
+@pytest.mark.parametrize("budget", [("n_eval", 2), ("n_gen", 1)])
+def test_known_rows_allow_a_budget_of_one_batch(budget):
+    X, problem = np.random.default_rng(0).uniform(-1, 2, (20, 3)), recording()
+    known = Population.new(X=X, F=np.column_stack(bowls(X)))
+    result = learn(problem, budget, evaluated=known, batch_size=2)
+    assert problem.rows == 2
+    assert gap(result.F, BOWLS) < gap(bowls(X), BOWLS)
+
+
+def test_a_file_with_too_many_rows_is_refused_before_it_is_read(tmp_path):
+    with pytest.raises(ValueError, match="1,000,003 rows, past the limit"):
+        read(saved(tmp_path, CLEAN + "no number,1\n" * 1_000_000))
+
+
 def test_a_population_of_another_problem_is_only_a_start(earlier):
-    result = learn(recording(0.01), ("n_eval", 400), sampling=earlier.pop)
+    result = learn(recording(0.01), ("n_eval", 400), sampling=earlier.pop, costly=False)
     np.testing.assert_allclose(result.F, np.column_stack(bowls(result.X)) + 0.01)
 
 
 @pytest.mark.parametrize("costly", [False, True])
 def test_known_rows_outside_the_bounds_are_never_answers(costly, earlier):
-    budget = ("n_eval", 150 if costly else 300)
+    budget = ("n_eval", 20 if costly else 300)
     result = learn(recording(xu=0.5), budget, evaluated=earlier.pop, costly=costly)
     assert answers(result).max() <= 0.5
     np.testing.assert_allclose(result.F, np.column_stack(bowls(result.X)))

@@ -12,7 +12,7 @@ from pymoo.termination.default import DefaultMultiObjectiveTermination
 from pymoo.termination.ftol import MultiObjectiveSpaceTermination
 from pymoo.termination.robust import RobustTermination
 from pymoo.termination.xtol import DesignSpaceTermination
-from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, nsga2_rows, root
+from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, learn_cheaply, nsga2_rows, root
 
 from pymoo_psl import FrontWarning, get_problem
 from pymoo_psl.scalarizations import HV1
@@ -44,7 +44,7 @@ def failing_truss(fails, marker, columns=slice(None)):
 def test_one_failure_in_ten_is_counted_and_survived(marker, columns):
     rng = np.random.default_rng(0)
     problem, f = failing_truss(lambda x: rng.random(len(x)) < 0.1, marker, columns)
-    result = learn(problem)
+    result = learn_cheaply(problem)
     assert result.pareto_set.report().n_failed == f.count
     np.testing.assert_allclose(result.F, TRUSS.evaluate(result.X))
     assert truss_gap(answers(result)) < 0.1
@@ -54,7 +54,7 @@ def test_one_failure_in_ten_is_counted_and_survived(marker, columns):
 @pytest.mark.parametrize("edge", [2.5, 1.5])
 def test_a_failing_region_is_avoided(marker, edge):
     problem, f = failing_truss(lambda x: x[:, 2] > edge, marker)
-    result = learn(problem)
+    result = learn_cheaply(problem)
     assert result.pareto_set.report().n_failed == f.count > 0
     assert truss_gap(answers(result)) < 0.1
 
@@ -63,7 +63,7 @@ def test_a_failing_region_across_the_front_is_a_hole():
     def f(x):
         return [np.where(np.abs(x[:, 0] - 0.5) < 0.1, np.nan, values) for values in root(x)]
 
-    learned = learn(Plain(f, 4)).pareto_set
+    learned = learn_cheaply(Plain(f, 4)).pareto_set
     X = learned.predict(np.linspace([0, 1], [1, 0], 2000))
     assert 0.1 <= np.abs(X[:, 0] - 0.5).min() < 0.105
     assert learned.report().n_pieces == 2
@@ -71,13 +71,25 @@ def test_a_failing_region_across_the_front_is_a_hole():
 
 @pytest.mark.parametrize("marker", [np.nan, np.inf, 1e12])
 @pytest.mark.parametrize("budget", [None, ("n_eval", 300), ("n_gen", 6)])
-def test_if_every_evaluation_fails_the_error_says_so(marker, budget):
-    with pytest.raises(ValueError, match="evaluations failed"):
-        learn(failing_truss(lambda x: x[:, 0] > 0, marker)[0], budget)
+def test_if_every_evaluation_fails_a_warning_says_so(marker, budget):
+    with pytest.warns(FrontWarning, match="evaluations failed"):
+        result = learn_cheaply(failing_truss(lambda x: x[:, 0] > 0, marker)[0], budget)
+    assert result.X is result.pareto_set is None
+
+
+@pytest.mark.parametrize("marker", [np.nan, 1e10])
+def test_failures_in_a_costly_run_are_counted_and_are_never_answers(marker):
+    problem, f = failing_truss(lambda x: x[:, 2] > 2.2, marker)
+    result = learn(problem, ("n_eval", 40))
+    assert result.pareto_set.report().n_failed == f.count > 0
+    np.testing.assert_allclose(result.F, TRUSS.evaluate(result.X))
+    assert truss_gap(answers(result)) < 0.5
+    with pytest.warns(FrontWarning, match="All 20 evaluations failed"):
+        assert learn(failing_truss(lambda x: x[:, 0] > 0, marker)[0], ("n_eval", 20)).X is None
 
 
 def test_large_round_values_that_are_real_are_kept():
-    result = learn(Plain(lambda x: [1e12 * values for values in root(x)], 4))
+    result = learn_cheaply(Plain(lambda x: [1e12 * values for values in root(x)], 4))
     assert result.pareto_set.report().n_failed == 0
     np.testing.assert_allclose(result.pareto_set.nadir, 1e12)
 
@@ -99,7 +111,7 @@ SPOILERS = {
 def test_rounding_and_noise_leave_the_front_better_than_nsga2s(spoiler, f, box, best):
     rng = np.random.default_rng(0)
     problem = Plain(lambda x: list(SPOILERS[spoiler](f(x), rng)), 5, 2, *box)
-    result = learn(problem, ("n_eval", 10_000))
+    result = learn_cheaply(problem, ("n_eval", 10_000))
     assert result.pareto_set.difference_step > 1e-5
     assert gap(f(answers(result)), best) <= gap(f(nsga2_rows(problem, 10_000)), best)
 
@@ -110,7 +122,7 @@ def test_other_usual_markers_count_as_failures(marker):
         first, second = root(x)
         return [np.where(x[:, 1] > 0.6, marker, first), second]
 
-    assert gap(root(answers(learn(Plain(f, 4)))), ROOT) < 0.004
+    assert gap(root(answers(learn_cheaply(Plain(f, 4)))), ROOT) < 0.004
 
 
 @pytest.mark.parametrize(
@@ -123,7 +135,7 @@ def test_other_usual_markers_count_as_failures(marker):
 )
 def test_a_point_that_proves_wrong_is_named_and_the_result_is_kept(settings, point):
     with pytest.warns(FrontWarning, match=f"{point} point.*wrong side"):
-        result = learn(Plain(bowls, 3, 2, -1, 2), ("n_eval", 2000), **settings)
+        result = learn_cheaply(Plain(bowls, 3, 2, -1, 2), ("n_eval", 2000), **settings)
     np.testing.assert_allclose(result.F, np.column_stack(bowls(result.X)))
 
 
@@ -135,7 +147,7 @@ def test_a_round_price_on_the_front_is_kept(price, running_cost):
         cost = np.where(bought, price, running_cost * x[:, 1])
         return [cost, 1 + x[:, 2] ** 2 - x[:, 1] - 5 * np.sign(price) * bought]
 
-    result = learn(Plain(f, 3), ("n_eval", 3000))
+    result = learn_cheaply(Plain(f, 3), ("n_eval", 3000))
     assert result.pareto_set.report().n_failed == 0
     assert result.F[result.F[:, 0] == price, 1].min() == pytest.approx(
         -5 * np.sign(price), abs=0.01
@@ -147,7 +159,7 @@ def test_a_price_list_of_round_numbers_is_no_failure():
         level = np.floor(4.99 * x[:, 0])
         return [1e6 * (1 + level), 1e6 * (5 - level)]
 
-    result = learn(Plain(f, 2), ("n_eval", 1000))
+    result = learn_cheaply(Plain(f, 2), ("n_eval", 1000))
     assert result.pareto_set.report().n_failed == 0
     assert len(np.unique(result.F, axis=0)) == 5
 
@@ -155,7 +167,7 @@ def test_a_price_list_of_round_numbers_is_no_failure():
 @pytest.mark.parametrize("margin", [-10_000, -1e10])
 def test_a_constraint_may_hold_by_a_round_margin(margin):
     problem = Plain(bowls, 3, 2, -1, 2, g=lambda x: [np.where(x[:, 0] > 1.2, x[:, 0], margin)])
-    result = learn(problem, ("n_eval", 3000))
+    result = learn_cheaply(problem, ("n_eval", 3000))
     assert result.pareto_set.report().n_failed == 0
     assert gap(bowls(answers(result)), BOWLS) < 0.01
 
@@ -168,7 +180,7 @@ def test_a_penalty_beside_the_front_spoils_neither_scale_nor_gradients(penalty, 
         F[np.ix_(x[:, 0] > x[:, 1] + 0.01, columns)] = penalty
         return list(F.T)
 
-    result = learn(Plain(f, 3, 2, -1, 2))
+    result = learn_cheaply(Plain(f, 3, 2, -1, 2))
     np.testing.assert_allclose(result.pareto_set.nadir, 1, atol=0.02)
     assert gap(bowls(answers(result)), BOWLS) < 0.01
 
@@ -185,7 +197,7 @@ def test_unsimulated_rows_lead_to_a_tiny_feasible_region(unsimulated, second_con
     def g(x):
         return [excess(x), np.where(excess(x) > 0, unsimulated, -1.0)][: 1 + second_constraint]
 
-    result = learn(Plain(f, 6, 2, -4, 4, g=g), ("n_eval", 8000))
+    result = learn_cheaply(Plain(f, 6, 2, -4, 4, g=g), ("n_eval", 8000))
     assert result.pareto_set.report().n_failed == 0
     assert gap(bowls(answers(result)), BOWLS) < 0.1
 
@@ -199,7 +211,7 @@ def test_unsimulated_rows_lead_to_a_tiny_feasible_region(unsimulated, second_con
     ],
 )
 def test_tolerances_for_a_population_do_not_end_the_run_early(termination):
-    assert gap(root(answers(learn(Plain(root, 6), termination))), ROOT) < 0.01
+    assert gap(root(answers(learn_cheaply(Plain(root, 6), termination))), ROOT) < 0.01
 
 
 @pytest.mark.parametrize("batch_size", [None, 5])
@@ -209,7 +221,7 @@ def test_terminations_that_read_the_optimum_survive_a_first_batch_that_fails(bat
 
     problem = Plain(f, 3, 2, -1, 2, g=lambda x: [x[:, 0] - 1])
     termination = TerminateIfAny(ConstraintViolationTermination(), get_termination("n_eval", 5000))
-    assert learn(problem, termination, batch_size=batch_size).X is not None
+    assert learn_cheaply(problem, termination, batch_size=batch_size).X is not None
 
 
 def test_the_problem_may_change_its_rows_and_keep_them():
@@ -221,7 +233,7 @@ def test_the_problem_may_change_its_rows_and_keep_them():
         kept.append((x, x.copy()))
         return F
 
-    result = learn(Plain(f, 3, 2, -1, 2), ("n_eval", 1500))
+    result = learn_cheaply(Plain(f, 3, 2, -1, 2), ("n_eval", 1500))
     np.testing.assert_allclose(result.F, np.column_stack(bowls(result.X)))
     found = result.pareto_set.sample(10)
     np.testing.assert_allclose(found.F, np.column_stack(bowls(found.X)))
@@ -232,7 +244,7 @@ def test_constraints_as_an_objective_give_the_unconstrained_and_the_feasible_end
     problem = pymoo_problem("zdt1", n_var=12)
     problem.n_obj, problem.n_ieq_constr = 1, 1
     problem._evaluate = lambda x, out: out.update(F=(x**2).mean(1), G=0.5 - x.mean(1))
-    F = learn(ConstraintsAsObjective(problem), ("n_eval", 6000)).F
+    F = learn_cheaply(ConstraintsAsObjective(problem), ("n_eval", 6000)).F
     np.testing.assert_allclose(F[[0, -1]], [[0, 0.25], [0.5, 0]], atol=0.005)
 
 
@@ -243,5 +255,5 @@ def test_an_elementwise_problem_may_return_early(unsimulated):
             out["G"] = np.abs(x - 0.5).max() - 0.6
             out.update(unsimulated if out["G"] > 0 else {"F": np.ravel(bowls(x[None]))})
 
-    result = learn(Guarded(n_var=3, n_obj=2, n_ieq_constr=1, xl=-4, xu=4), ("n_eval", 2500))
+    result = learn_cheaply(Guarded(n_var=3, n_obj=2, n_ieq_constr=1, xl=-4, xu=4), ("n_eval", 2500))
     assert gap(bowls(answers(result)), BOWLS) < 0.1

@@ -5,7 +5,7 @@ import torch
 from pymoo.core.problem import Problem
 from pymoo.problems import get_problem as pymoo_problem
 from pymoo.problems.multi.zdt import ZDT1
-from support import BOWLS, Plain, answers, bowls, gap, learn
+from support import BOWLS, Plain, answers, bowls, gap, learn_cheaply
 
 from pymoo_psl import TorchProblem
 from pymoo_psl.core.exchange import Request
@@ -67,7 +67,7 @@ def test_gradient_routes_agree_on_a_quadratic(route, problem):
     ],
 )
 def test_auto_takes_the_first_route_that_is_right(problem, route, rejected):
-    result = learn(problem)
+    result = learn_cheaply(problem)
     assert result.gradient_route == result.pareto_set.report().gradient_route == route
     assert result.pareto_set.report().rejected_routes == rejected
     assert gap(bowls(answers(result)), BOWLS) < 0.003
@@ -84,7 +84,7 @@ def test_auto_takes_the_first_route_that_is_right(problem, route, rejected):
 )
 def test_a_route_that_is_insisted_on_must_work(problem, route, message):
     with pytest.raises(ValueError, match=message):
-        learn(problem, gradients=route)
+        learn_cheaply(problem, gradients=route)
 
 
 def test_no_row_leaves_the_box():
@@ -93,7 +93,7 @@ def test_no_row_leaves_the_box():
         return bowls(x)
 
     for n_var in (3, 100):
-        assert learn(Plain(f, n_var, 2, 0.1, 0.7), ("n_eval", 6000)).X.max() <= 0.7
+        assert learn_cheaply(Plain(f, n_var, 2, 0.1, 0.7), ("n_eval", 6000)).X.max() <= 0.7
 
 
 class Logged(ZDT1):
@@ -105,15 +105,17 @@ class Logged(ZDT1):
 def test_only_plain_arrays_reach_code_that_is_not_written_for_tracing():
     problem = Logged()
     problem.kinds = set()
-    result = learn(problem, ("n_eval", 3000))
+    result = learn_cheaply(problem, ("n_eval", 3000))
     result.pareto_set.best(1, {0: 0.3})
     assert problem.kinds == {(np.ndarray, "float64")}
-    assert learn(problem, ("n_eval", 3000), gradients="autograd").gradient_route == "autograd"
+    assert (
+        learn_cheaply(problem, ("n_eval", 3000), gradients="autograd").gradient_route == "autograd"
+    )
 
 
 @pytest.mark.parametrize("name", ["zdt2", "dtlz2"])
 def test_pymoos_own_problems_are_traced(name):
-    assert learn(pymoo_problem(name), ("n_eval", 3000)).gradient_route == "autograd"
+    assert learn_cheaply(pymoo_problem(name), ("n_eval", 3000)).gradient_route == "autograd"
 
 
 class Holed(Bowls):

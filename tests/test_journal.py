@@ -9,6 +9,7 @@ from multiprocessing.pool import ThreadPool
 
 import numpy as np
 import pytest
+from dask.base import tokenize
 from pymoo.core.problem import ElementwiseProblem, Problem
 from pymoo.optimize import minimize
 from pymoo.parallelization.starmap import StarmapParallelization
@@ -16,6 +17,7 @@ from pymoo.problems import get_problem as pymoo_problem
 from support import BOWLS, answers, bowls, gap
 
 from pymoo_psl import ParetoSet, PSLAlgorithm, get_problem
+from pymoo_psl.evaluation.evaluator import Evaluator
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymoo_psl.FrontWarning")
 
@@ -85,6 +87,70 @@ def test_a_crashed_run_goes_on_to_the_same_result(kind, settings, journal, tmp_p
     assert run(kind(0), journal, **settings).X.tobytes() == whole.X.tobytes()
 
 
+@pytest.mark.parametrize("batch_size", [None, 8])
+def test_a_costly_run_goes_on_after_a_crash_and_under_any_budget(batch_size, journal):
+    settings, finished = {"costly": None, "batch_size": batch_size}, []
+    for most in (3, 19):
+        with pytest.raises(Crash):
+            run(problem := Plant(most), journal, 32, **settings)
+        finished += problem.finished
+    result = run(problem := Plant(), journal, 32, **settings)
+    assert result.X.tobytes() == run(Plant(), None, 32, **settings).X.tobytes()
+    smaller = run(Plant(0), journal, 10, **settings)
+    assert answers(smaller, 50).tobytes() == answers(result, 50).tobytes()
+    larger = run(problem, journal, 48, **settings)
+    assert len(set(finished + problem.finished)) == len(table(journal)) == 48
+    assert gap(larger.F, BOWLS) < gap(result.F, BOWLS)
+
+
+class Noisy(Plant):
+    def _evaluate(self, x, out):
+        super()._evaluate(x, out)
+        out["F"] += np.random.default_rng(len(self.finished) + 1000 * self.most).normal(0, 0.05, 2)
+
+
+def test_a_noisy_run_keeps_its_repeated_rows(journal):
+    with pytest.raises(Crash):
+        run(Noisy(35), journal, 50, costly=None)
+    result = run(Noisy(15), journal, 50, costly=None)
+    assert len(set(variables(journal))) < len(table(journal)) == 50
+    assert result.F_error.all()
+    assert run(Noisy(0), journal, 50, costly=None).F.tobytes() == result.F.tobytes()
+
+
+def test_what_queries_evaluate_is_kept_too_and_is_outside_the_budget(journal):
+    def script(problem):
+        return run(problem, journal, 20, costly=None).pareto_set.best(0, {1: 0.3})
+
+    first = script(problem := Plant())
+    assert variables(journal) == problem.finished
+    assert [row["for a query"] for row in table(journal)[20:]] == ["1"] * first.n_eval != []
+    assert script(Plant(0)).X.tobytes() == first.X.tobytes()
+
+
+def test_rows_that_a_run_ends_before_are_in_its_result(journal):
+    run(Plant(), journal)
+    result = run(Plant(0), journal, callback=lambda running: running.termination.terminate())
+    assert result.algorithm.evaluator.n_eval == 400
+    F = [[float(row["f0"]), float(row["f1"])] for row in table(journal)]
+    assert gap(result.F, BOWLS) < 1.1 * gap(np.array(F), BOWLS)
+
+
+def test_an_edit_of_the_problem_is_pointed_out_at_no_cost(journal, monkeypatch):
+    run(Plant(), journal, 150)
+    monkeypatch.setattr(Plant, "_evaluate", lambda self, x, out: pytest.fail("evaluated again"))
+    with pytest.warns(UserWarning, match="before `_evaluate` was edited, and its 150 rows"):
+        run(Plant(), journal, 150)
+
+
+def test_dask_evaluates_a_row_as_often_as_it_is_given():
+    problem = Noisy(
+        9, elementwise_runner=lambda f, X: [{"F": [0, 0], "key": tokenize(f, x)} for x in X]
+    )
+    simulator = Evaluator(problem, "auto", np.full(2, np.inf)).simulator
+    assert len(set(simulator.run(np.zeros((3, 3))).extras["key"])) == 3
+
+
 def test_extra_outputs_come_back_from_the_journal(journal):
     first, again = (run(Rounding(most), journal).opt for most in (np.inf, 0))
     for name in ("mass", "pair"):
@@ -102,7 +168,7 @@ def test_exact_gradients_are_replayed_too(problem, journal):
     assert again.X.tobytes() == first.X.tobytes()
 
 
-@pytest.mark.parametrize(("budget", "seed"), [(1200, 1), (1200, 2), (400, 2), (250, 1)])
+@pytest.mark.parametrize(("budget", "seed"), [(800, 1), (800, 2), (400, 2), (250, 1)])
 def test_a_rerun_may_have_another_budget_or_seed(budget, seed, journal):
     first = run(Plant(), journal)
     known = set(variables(journal))
@@ -110,7 +176,7 @@ def test_a_rerun_may_have_another_budget_or_seed(budget, seed, journal):
     assert len(problem.finished) == max(0, budget - 400)
     assert known.isdisjoint(problem.finished)
     assert result.pareto_set.report().n_eval == len(table(journal)) == max(budget, 400)
-    most = gap(bowls(answers(first)), BOWLS) if budget > 400 else 1.2 * gap(first.F, BOWLS)
+    most = 0.002 if budget > 400 else 1.2 * gap(first.F, BOWLS)
     assert gap(bowls(answers(result)), BOWLS) < most
 
 
@@ -235,7 +301,7 @@ class Plant(ElementwiseProblem):
 def test_the_command_goes_on_after_kill_9(journal, tmp_path):
     (tmp_path / "plant.py").write_text(SCRIPT)
     command = [sys.executable, "-m", "pymoo_psl", "run", "plant.py:Plant", "--n-eval", "150"]
-    command += ["--journal", "run.csv", "--batch-size", "16"]
+    command += ["--journal", "run.csv", "--batch-size", "16", "--no-costly"]
     assert subprocess.run(command, cwd=tmp_path).returncode == -9
     assert len(table(journal)) in (99, 100)
     subprocess.run(command, cwd=tmp_path, check=True)

@@ -56,6 +56,7 @@ def test_problems_that_do_not_fit_are_refused(problem, message):
         ({"objective_names": ["a", "a"]}, "used twice"),
         ({"batch_size": 0}, "`batch_size` is 0"),
         ({"batch_size": 2.5}, "`batch_size` is 2.5"),
+        ({"journal": "run.csv", "evaluated": "./run.csv"}, "both name run.csv"),
         ({"costly": "yes"}, "`costly` is 'yes'"),
         ({"device": "abacus"}, "not available"),
         ({"device": "meta"}, "needs a TorchProblem"),

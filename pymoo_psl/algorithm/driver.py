@@ -8,7 +8,7 @@ from pymoo.core.problem import Problem
 
 from pymoo_psl.algorithm.caller import Caller
 from pymoo_psl.algorithm.interrupts import uninterrupted
-from pymoo_psl.algorithm.known import Trust, known_rows
+from pymoo_psl.algorithm.known import Trust, known_rows, without_unrepaired
 from pymoo_psl.algorithm.neural_runs import prepared
 from pymoo_psl.algorithm.records import Records
 from pymoo_psl.algorithm.settings import Settings
@@ -109,11 +109,11 @@ class Driver:
             self.task = replace(self.task, starts=self.task.starts[~trust.has_values])
             self.training = type(self.training)(self.task, self.rng)
             self.records.recalls = True
-            self.add_known(trust.rows, foreign=True)
+            self.add_known(without_unrepaired(trust.rows, self.evaluator), foreign=True)
         elif trust is not None:
             self.add_known(trust.fresh)
         if self.known is not None:
-            self.add_known(self.known, foreign=True)
+            self.add_known(without_unrepaired(self.known, self.evaluator), foreign=True)
         self.known = None
 
     @property
@@ -173,6 +173,11 @@ class Driver:
         if len(reply.Y) and self.task.batch_size is None:
             self.last = self.evaluator.space, reply.rows(self.request), reply.Y
         self.training.tell(reply)
+        if self.memory.room < 0:
+            wanted = self.training.standing().best
+            if self.recipe is None:  # a network's nodes are its inputs
+                wanted = wanted.joined(self.training.state.front.nodes)
+            self.memory.make_room(self.evaluator.space.to_raw(wanted.Z))
 
     def close_batch(self) -> None:
         """Go on without the rows that have not come back."""

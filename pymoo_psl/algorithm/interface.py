@@ -16,7 +16,8 @@ from pymoo_psl.algorithm.driver import Driver
 from pymoo_psl.algorithm.hooks import Hooks
 from pymoo_psl.algorithm.settings import SETTING_NAMES, Settings, check_keywords
 from pymoo_psl.algorithm.termination import Limits, UntilConverged
-from pymoo_psl.evaluation.tables.journal import Journal, seed_for
+from pymoo_psl.evaluation.tables.journal import Journal
+from pymoo_psl.evaluation.tables.journal_note import seed_for
 from pymoo_psl.neural.settings import NeuralSettings, OptimizerFactory
 from pymoo_psl.scalarizations import Loss
 

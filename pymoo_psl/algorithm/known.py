@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,12 @@ from pymoo_psl.evaluation.populations import rows_of
 from pymoo_psl.evaluation.rows import Rows, same_values
 from pymoo_psl.evaluation.simulator import Simulator
 from pymoo_psl.evaluation.tables.layout import opened
-from pymoo_psl.evaluation.tables.reading import TableReader
+from pymoo_psl.evaluation.tables.reading import TableReader, check_file_size, check_size
 from pymoo_psl.pareto_set import Solutions
 from pymoo_psl.pareto_set.table import MODEL
 
-MOST_ROWS, MOST_BYTES = 1_000_000, 500_000_000
+# In box widths: a repair that moves a known row by less only makes up for its lost digits.
+NEGLIGIBLE_REPAIR = 1e-3
 
 
 def known_rows(evaluated: Any, simulator: Simulator) -> Rows:
@@ -28,17 +30,15 @@ def known_rows(evaluated: Any, simulator: Simulator) -> Rows:
         path = Path(evaluated).expanduser()
         if not path.is_file():
             raise ValueError(f"`evaluated` names {path}, but there is no such file.")
-        _check_size(path.stat().st_size, MOST_BYTES, "bytes")
+        check_file_size(str(path), path)
         with opened(path) as file:
-            rows = TableReader(file, simulator.columns, str(path)).rows()
-        _check_size(len(rows), MOST_ROWS, "rows")
-        return rows
+            return TableReader(file, simulator.columns, str(path)).rows()
     if not (isinstance(evaluated, Population) or hasattr(evaluated, "to_csv")):
         raise ValueError(
             f"`evaluated` is a {type(evaluated).__name__}. Pass the path of a CSV file, a "
             "DataFrame, a Population or Solutions. Rows without values go in `sampling`."
         )
-    _check_size(len(evaluated), MOST_ROWS, "rows")
+    check_size("`evaluated`", len(evaluated), "rows")
     if isinstance(evaluated, Population):
         if not all(np.size(one.F) for one in evaluated):
             raise ValueError("`evaluated` has rows without F. Pass those as `sampling`.")
@@ -52,11 +52,18 @@ def _has_values(one: Individual) -> bool:
     return np.size(one.F) > 0 and one.data.get("source") != MODEL
 
 
-def _check_size(count: int, most: int, unit: str) -> None:
-    if count > most:
-        raise ValueError(
-            f"`evaluated` has {count:,} {unit}, past the limit of {most:,}. Pass the best rows."
-        )
+def without_unrepaired(rows: Rows, evaluator: Evaluator) -> Rows:
+    """A known row that the repair would change must not become an answer."""
+    simulator, space = evaluator.simulator, evaluator.space
+    if simulator.repair is None:
+        return rows
+    inside = np.flatnonzero(simulator.allows(rows.X).all(1))
+    X = np.clip(rows.X[inside], space.xl, space.xu)
+    moves = np.abs(space.to_unit(simulator.repaired(X)) - space.to_unit(X))
+    if len(changed := inside[(moves > NEGLIGIBLE_REPAIR * ~space.discrete).any(1)]):
+        message = f"`repair` would change {len(changed):,} of the known rows, so they are left out."
+        warnings.warn(message, stacklevel=2)
+    return rows[np.delete(np.arange(len(rows)), changed)]
 
 
 class Trust(Answer):

@@ -59,6 +59,7 @@ def pareto_set(driver: Driver, limits: Limits, n_gen: int) -> ParetoSet | None:
         curve=partial(learning_curve, steps, network.ideal, network.scale),
         problem=problem if simulator.can_run else None,
         keywords=evaluator.keywords,
+        journal=driver.records.journal_for_queries,
         repair=repair,
         repaired=None if repair is None else simulator.repaired,
     )

@@ -1,5 +1,7 @@
 """All that a run knows about rows besides what training keeps: in memory and in the journal."""
 
+from functools import cached_property
+
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices
@@ -17,6 +19,10 @@ class Records:
     def __init__(self, evaluator: Evaluator, journal: Journal | None, recalls: bool) -> None:
         self.evaluator, self.journal, self.recalls = evaluator, journal, recalls
         self.memory, self.n_replayed = Memory(), 0
+
+    @cached_property
+    def journal_for_queries(self) -> Journal | None:
+        return None if self.journal is None else self.journal.for_queries()
 
     def prepared(self, batch: Batch) -> Batch:
         """Repaired, and with the rows filled in that are known."""

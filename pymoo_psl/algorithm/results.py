@@ -69,7 +69,7 @@ def errors_of(population: Population | None) -> Floats | None:
 
 
 def judge(driver: Driver, found: ParetoSet | None) -> None:
-    """At the end of a run, warn about its front. Only a run without any value raises."""
+    """At the end of a run, warn about its front. To raise would lose what it has paid for."""
     evaluator = driver.evaluator
     if found is not None:
         messages = warnings_about(found.run, len(found.network.F))
@@ -77,11 +77,11 @@ def judge(driver: Driver, found: ParetoSet | None) -> None:
     elif evaluator.n_failed < evaluator.n_eval or driver.training.standing().scaled:
         messages = [_why_infeasible(driver)]
     else:
-        raise ValueError(
-            f"All {evaluator.n_eval:,} evaluations failed: each had NaN, infinity or a marker "
-            "such as 1e12 in F, G or H. Check that `_evaluate` sets every output, for rows "
-            "between xl and xu."
-        )
+        messages = [
+            f"All {evaluator.n_eval:,} evaluations failed, so res.X is None: each had NaN, "
+            "infinity or a marker such as 1e12 in F, G or H. Check that `_evaluate` sets every "
+            "output, for rows between xl and xu."
+        ]
     for message in messages:
         warnings.warn(message, FrontWarning, stacklevel=2)
 

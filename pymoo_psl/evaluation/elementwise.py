@@ -1,10 +1,12 @@
 """Getting at each row of an elementwise problem, on the way to its runner and back."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
-from pymoo.core.problem import Problem
+from pymoo.core.problem import LoopedElementwiseEvaluation, Problem
 
 from pymoo_psl.evaluation import routes
 
@@ -35,7 +37,9 @@ class RowByRow:
 
     def _function(self, twin: Problem, *arguments: Any) -> RowFunction:
         function = self.problem.elementwise_func(self.problem, *arguments)
-        return function if self.wrap is None else self.wrap(function)
+        function = function if self.wrap is None else self.wrap(function)
+        looped = isinstance(self.problem.elementwise_runner, LoopedElementwiseEvaluation)
+        return function if looped else _Impure(function)
 
     def _run(self, function: RowFunction, X: Any) -> list[dict[str, Any]]:
         outs = self.problem.elementwise_runner(function, X)
@@ -49,10 +53,23 @@ class RowByRow:
         return {key: [out.get(key) for out in self.outs] for key in keys}
 
 
+@dataclass(frozen=True)
+class _Impure:
+    """Dask would evaluate equal rows once, but a noisy problem's rows are repeated on purpose."""
+
+    function: RowFunction
+
+    def __call__(self, x: Any) -> dict[str, Any]:
+        return self.function(x)
+
+    def __dask_tokenize__(self) -> str:
+        return uuid4().hex
+
+
 def completed(out: dict[str, Any], problem: Problem) -> dict[str, Any]:
     """A row that was not simulated may leave F unset, or give one NaN or infinity for all of it."""
     for key, count in zip(routes.KEYS, routes.counts(problem), strict=True):
-        value = out.get(key, np.nan) if count else None
+        value: Any = out.get(key, np.nan) if count else None
         if isinstance(value, float) and not np.isfinite(value):
             out[key] = np.full(count, value)
         elif count == 1:

@@ -1,6 +1,7 @@
 """Answers training's requests: counts rows, judges their values, and keeps the gradient route."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from pymoo_psl.evaluation.failures import FailureDetector
 from pymoo_psl.evaluation.outputs import constraint_room, stacked, violation
 from pymoo_psl.evaluation.rows import Rows
 from pymoo_psl.evaluation.simulator import Simulator
+from pymoo_psl.evaluation.tables.journal import Journal
 from pymoo_psl.evaluation.variables import columns_of, space_of
 from pymoo_psl.model.columns import Columns
 
@@ -69,6 +71,8 @@ class Evaluator:
         self.noise: Floats | None = None
         self.resamples = False
         self.n_eval = self.n_failed = 0
+        #: For the rows of `serve` and `evaluate`.
+        self.journal: Journal | None = None
 
     @classmethod
     def resumed(
@@ -171,7 +175,10 @@ class Evaluator:
 
     def _completed(self, batch: Batch) -> Batch:
         batch.X = self.simulator.repaired(batch.asked)
-        if (rows := self.run(batch, batch.open)) is not None:
+        if self.journal is not None and self.journal.file.path.exists():
+            n_replayed = self.journal.complete(batch, partial(self.run, batch))
+            self.n_eval += n_replayed  # so that a rerun's queries take the same course
+        elif (rows := self.run(batch, batch.open)) is not None:
             batch.fill(batch.open, rows)
         return batch
 

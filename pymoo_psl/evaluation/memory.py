@@ -1,5 +1,6 @@
 """Evaluated rows, found again by their variables."""
 
+import sys
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import groupby
@@ -15,11 +16,17 @@ from pymoo_psl.evaluation.tables.layout import plain
 
 # In box widths: what the way to unit variables and back may change, but less than any probe.
 SAME_ROW = 1e-10
+# Extra outputs of more bytes per row than the first are bulky, and may take the second in all.
+BULKY_BYTES, MOST_BULKY_BYTES = 256, 50_000_000
 
 
 def keys_of(X: Floats) -> list[bytes]:
     X = np.ascontiguousarray(X + 0.0)  # minus zero becomes zero
     return X.view(f"V{X.shape[1] * X.itemsize}").ravel().tolist()
+
+
+def _bytes(column: np.ndarray) -> int:
+    return sum(map(sys.getsizeof, column)) if column.dtype == object else column.nbytes
 
 
 class Memory:
@@ -31,6 +38,9 @@ class Memory:
         self.places: dict[bytes, int] = {}
         self.foreign: set[int] = set()
         self.extra_names: dict[str, None] = {}
+        #: The chunks with bulky extra outputs, oldest first, with the bytes of each of those.
+        self.bulky: dict[int, dict[str, int]] = {}
+        self.room = MOST_BULKY_BYTES
 
     def __len__(self) -> int:
         return self.starts[-1]
@@ -55,8 +65,29 @@ class Memory:
                 self.places.setdefault(key, place)
         for X in (rows.X,) if round_trip is None else (round_trip, rows.X):
             self.places.update(zip(keys_of(X), places, strict=True))
+        sizes = {name: _bytes(column) for name, column in rows.extras.items()}
+        if sizes := {name: size for name, size in sizes.items() if size > BULKY_BYTES * len(rows)}:
+            self.bulky[len(self.chunks)] = sizes
+            self.room -= sum(sizes.values())
         self.chunks.append(Rows(rows.X, rows.values, rows.extras))
         self.starts.append(places.stop)
+
+    def make_room(self, wanted: Floats) -> None:
+        """Forget the bulky outputs of the older half of the rows, but for those `wanted`."""
+        known = {key: self.places[key] for key in keys_of(wanted) if key in self.places}
+        older = list(self.bulky)[: (len(self.bulky) + 1) // 2]
+        end = self.starts[older[-1] + 1]
+        known = {key: place for key, place in known.items() if place < end}
+        saved = self._at(np.array(list(known.values()))) if known else None
+        for i in older:
+            rows, sizes = self.chunks[i], self.bulky.pop(i)
+            light = {name: column for name, column in rows.extras.items() if name not in sizes}
+            self.chunks[i] = Rows(rows.X, rows.values, light)
+            self.room += sum(sizes.values())
+        if saved is not None:
+            self.places.update(zip(known, range(len(self), len(self) + len(known)), strict=True))
+            self.add(saved)
+        self.room = max(self.room, MOST_BULKY_BYTES // 2)  # the wanted ones may take more
 
     def recall(self, batch: Batch) -> None:
         """Fill in the rows that are known, and let one row stand for those that equal it."""

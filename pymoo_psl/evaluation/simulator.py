@@ -1,5 +1,6 @@
 """Calls the problem."""
 
+import zlib
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
@@ -52,8 +53,10 @@ class Simulator:
         if self.repair is None or not len(X):
             return X
         population = Population.new(X=self.columns.to_user(X.copy()))
+        # Seeded by the rows, so that a prediction neither changes nor alters the run's course.
+        rng = np.random.default_rng(zlib.crc32(X.tobytes()))
         try:
-            changed = self.repair.do(self.problem, population, random_state=self.seeds)
+            changed = self.repair.do(self.problem, population, random_state=rng)
         except Exception as error:
             if "Population Set Attribute Error" not in str(error):  # pymoo's check of the rows
                 raise

@@ -110,7 +110,7 @@ class ParetoSet(Record):
                 f"`to_torch` needs continuous variables, but {name!r} is discrete. Use `predict`."
             )
         # Without the problem and the run's history, so that torch.save takes the module.
-        alone = replace(self, problem=None, keywords={}, curve=dict, evidence=None)
+        alone = replace(self, problem=None, keywords={}, journal=None, curve=dict, evidence=None)
         return SetModule(alone.raw_predictions, self.n_obj, self.columns.expansion)
 
     def even_weights(self, n: int) -> Floats:

@@ -73,6 +73,7 @@ class Polisher(Optimizer):
         )
         assert isinstance(evaluator, LoggingEvaluator)
         evaluator.space, evaluator.keywords = self.space, record.keywords
+        evaluator.journal = record.journal
         evaluator.sides, evaluator.log = sides, [record.finds[:0]]
         self.evaluator, self.domain, self.cap = evaluator, evaluator.domain, cap
         # A neural network's answers are to be its own, and models mean a costly problem.

@@ -49,6 +49,8 @@ class Record:
     problem: "Problem | None" = None
     #: What a problem that sets `requires_kwargs` is passed.
     keywords: dict[str, Any] = field(default_factory=dict)
+    #: The run's journal, which keeps what queries evaluate too.
+    journal: Any = None
     #: The run's pymoo Repair, and that as a function of raw rows. A file holds neither.
     repair: Any = None
     repaired: Callable[[Floats], Floats] | None = None

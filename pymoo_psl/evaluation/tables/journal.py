@@ -1,10 +1,9 @@
 """A run's journal: what it writes, and what it replays from an earlier run."""
 
 import copy
-import json
 import os
-import re
 from collections import Counter, deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,41 +14,20 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.evaluation import routes
+from pymoo_psl.evaluation.batch import Batch
 from pymoo_psl.evaluation.elementwise import RowFunction, Wrap, completed
 from pymoo_psl.evaluation.memory import keys_of
-from pymoo_psl.evaluation.rows import Rows, as_column, same_values
+from pymoo_psl.evaluation.rows import Rows, as_column
 from pymoo_psl.evaluation.simulator import Simulator
+from pymoo_psl.evaluation.tables import journal_note
 from pymoo_psl.evaluation.tables.journal_file import JournalFile
-from pymoo_psl.model.columns import listed
 
 # The key of `out` by which a worker says that it has written its row.
 WRITTEN = "is in the journal"
 
 
-def _note_path(path: Path) -> Path:
-    return path.with_name(f"{path.name}.json")
-
-
-def _note_of(path: Path) -> dict[str, Any]:
-    """Nothing for a journal that was moved without its note."""
-    try:
-        return dict(json.loads(_note_path(path).read_text(encoding="utf-8")))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
-def seed_for(journal: str | os.PathLike[str]) -> int:
-    """For a run that was given no seed: that of the journal's last run, or else a new one."""
-    path = Path(journal).expanduser().resolve()
-    noted = _note_of(path).get("seed") if path.is_file() else None
-    return noted if isinstance(noted, int) else int(np.random.default_rng().integers(2**32))
-
-
 class Journal:
-    """A rerun with the same seed asks for the same rows, and is given them from here one by one.
-
-    A note beside the file, in JSON, says which problem and seed the rows are from.
-    """
+    """A rerun with the same seed asks for the same rows, and is given them from here one by one."""
 
     def __init__(self, path: str | os.PathLike[str], simulator: Simulator, seed: Any) -> None:
         path = Path(path).expanduser().resolve()
@@ -62,55 +40,35 @@ class Journal:
         self.file, self.simulator = JournalFile(path, simulator.columns), simulator
         #: How often each row has been counted in this run, as evaluated or as replayed.
         self.counted: Counter[bytes] = Counter()
-        self.seed = int(seed) if isinstance(seed, int | np.integer) else None
-        self.note = {} if self.file.create() else _note_of(path)
-        self._check_names()
+        self.seed, self.note = seed, {} if self.file.create() else journal_note.note_of(path)
+        journal_note.check_names(self.note, self.file)
         self.read()
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"outdated": True}
 
-    # Whose it is
-
-    @property
-    def _identity(self) -> dict[str, Any]:
-        simulator = self.simulator
-        return {
-            "problem": type(simulator.problem).__name__,
-            "columns": list(simulator.columns.places),
-            "bounds": [simulator.xl.tolist(), simulator.xu.tolist()],
-        }
-
-    def _check_names(self) -> None:
-        ours, noted = self.simulator.columns.places, self.note.get("columns", [])
-
-        def is_foreign(name: str) -> bool:
-            goes_on_counting = re.fullmatch(r"[xf]\d+", name) and f"{name[0]}0" in ours
-            return bool(name in noted or goes_on_counting or re.fullmatch(r"[GH]\[\d+\]", name))
-
-        if foreign := list(filter(is_foreign, self.file.other_names())):
-            raise ValueError(
-                f"{self.file.source} has the column {listed(foreign)}, which this problem lacks, "
-                "so it is another problem's. Name another file."
-            )
-
     def claim(self) -> None:
-        """Note that the journal is this problem's. If it was another class's, or had other bounds,
-        one of its rows is evaluated again first, and must come out the same."""
-        simulator, identity, path = self.simulator, self._identity, _note_path(self.file.path)
-        if simulator.can_run and any(self.note.get(key, v) != v for key, v in identity.items()):
-            usable = np.isfinite(self.rows.values).all(1) & simulator.allows(self.asked).all(1)
-            for i in np.flatnonzero(usable)[:1]:
-                values = simulator.run(self.asked[[i]]).values
-                if not same_values(values, self.rows.values[[i]], self.rows.values):
-                    raise ValueError(
-                        f"{self.file.source} is that of {self.note.get('problem')}: its row "
-                        f"{i + 1} has {self.rows.values[i, :8].tolist()}, where this "
-                        f"{identity['problem']} gives {values[0, :8].tolist()}. Name another file, "
-                        f"or delete {path.name} if the difference is only noise."
-                    )
-        with self.file.locked():
-            path.write_text(json.dumps(identity | {"seed": self.seed}), encoding="utf-8")
+        """Check that the rows are this problem's, and note that they are."""
+        journal_note.check_values(self.note, self.file, self.simulator, self.rows, self.asked)
+        journal_note.write_note(self.file, self.simulator, self.seed)
+
+    def for_queries(self) -> "Journal":
+        """The same file's rows that queries have evaluated, which no budget counts."""
+        other = copy.copy(self)  # outdated, like any copy
+        other.file, other.counted = replace(self.file, of_queries=True), Counter()
+        return other
+
+    def complete(self, batch: Batch, evaluate: Callable[[Indices, Wrap], Rows | None]) -> int:
+        """Fill a batch from here as far as that goes, and the rest from `evaluate`, which is
+        written down. Gives the count of the first kind."""
+        found, known = self.replayed(batch.X)
+        batch.fill(np.flatnonzero(found), known)
+        if len(indices := np.flatnonzero(~found)):
+            self.outdated = True  # in case it raises, with some rows written
+            if (rows := evaluate(indices, self.row_by_row(batch.route))) is not None:
+                batch.fill(indices, self.write(rows, batch.X[indices]))
+            self.outdated = False
+        return len(known)
 
     # Replaying
 
@@ -133,6 +91,8 @@ class Journal:
 
     def replayed(self, X: Floats) -> tuple[Mask, Rows]:
         """Which of the rows `X` are waiting here, and those rows."""
+        if self.outdated:
+            self.read()
         found, places = np.zeros(len(X), dtype=bool), []
         for i, key in enumerate(keys_of(X)):
             if key in self.waiting:
@@ -184,8 +144,9 @@ class _Writing:
         out, written = completed(self.function(x), self.simulator.problem), False
         # The main process writes the row if this one cannot see the file, and names a bad `out`.
         with suppress(OSError, ValueError, KeyError, TypeError):
-            self.file.append(self._row(asked, out), asked)
-            written = True
+            if self.file.path.exists():
+                self.file.append(self._row(asked, out), asked)
+                written = True
         return {**out, WRITTEN: written}
 
     def _row(self, asked: Floats, out: dict[str, Any]) -> Rows:

@@ -18,13 +18,15 @@ from pymoo_psl.csv_text import guarded, unguarded, write_csv
 from pymoo_psl.evaluation.rows import Rows
 from pymoo_psl.evaluation.tables.layout import Layout, opened
 from pymoo_psl.evaluation.tables.numbers import Notation
-from pymoo_psl.evaluation.tables.reading import TableReader, names_of
+from pymoo_psl.evaluation.tables.reading import TableReader, check_file_size, names_of
 from pymoo_psl.model.columns import Columns, label
 
 # An extra output with more numbers per row than this is left out.
 MOST_EXTRA_COLUMNS = 100
 # The decimal mark is taken from this many rows.
 SAMPLE_ROWS = 20
+# The column that marks the rows of queries.
+FOR_A_QUERY = "for a query"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class JournalFile:
 
     path: Path
     columns: Columns
+    #: Whether it reads and writes the rows of queries, or else those of runs.
+    of_queries: bool = False
 
     @property
     def source(self) -> str:
@@ -62,8 +66,11 @@ class JournalFile:
 
     def read(self) -> tuple[Rows, Floats]:
         """The finished rows, and the variables that each was asked for with."""
+        check_file_size(self.source, self.path)
         with self.locked(), opened(self.path) as file:
             rows = TableReader(file, self.columns, self.source, journal=True).rows()
+        marks = rows.extras.pop(FOR_A_QUERY, np.zeros(len(rows)))
+        rows = rows[(marks == 1) == self.of_queries]
         extras, asked, jacobian = dict(rows.extras), rows.X.copy(), None
         for i, name in enumerate(self.columns.variables):
             if (cells := extras.pop(f"asked[{name}]", None)) is not None:
@@ -123,7 +130,7 @@ class JournalFile:
         if rows.jacobian is not None and np.isfinite(rows.jacobian).any():
             slopes = rows.jacobian.reshape(len(rows), -1).T.tolist()
             cells |= dict(zip(self._slopes, slopes, strict=True))
-        return cells
+        return cells | ({FOR_A_QUERY: [1] * len(rows)} if self.of_queries else {})
 
     def _widen(self, layout: Layout, names: list[str]) -> None:
         """Add columns to the header, in a copy that then takes the journal's place."""

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from statistics import median
 from typing import TextIO
 
@@ -17,6 +18,7 @@ from pymoo_psl.evaluation.tables.layout import Layout, plain
 from pymoo_psl.evaluation.tables.numbers import Notation
 from pymoo_psl.model.columns import Columns, label, listed
 
+LIMITS = {"rows": 1_000_000, "bytes": 1_000_000_000}
 # Text is turned into numbers this many cells at a time, which bounds the memory.
 CHUNK_CELLS = 500_000
 # A last number that has this many characters fewer than is usual in its column was cut short.
@@ -29,6 +31,21 @@ Record = tuple[int, list[str]]
 
 def names_of(columns: Columns) -> list[str]:
     return [*columns.objectives, *columns.variables, *columns.constraints]
+
+
+def check_size(source: str, count: int, unit: str) -> None:
+    if count > LIMITS[unit]:
+        raise ValueError(
+            f"{source} has {count:,} {unit}, past the limit of {LIMITS[unit]:,}. Thin it out."
+        )
+
+
+def check_file_size(source: str, path: Path) -> None:
+    """Counting lines takes a hundredth of the time that reading them would."""
+    check_size(source, path.stat().st_size, "bytes")
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(2**20), b"")
+        check_size(source, sum(block.count(b"\n") for block in blocks) - 1, "rows")
 
 
 class TableReader:
@@ -156,10 +173,12 @@ class TableReader:
         if columns.unordered[variable]:
             texts = [unguarded(cell) for cell in cells]
             codes = columns.codes(texts, variable)
-            spellings = [plain(label(option)) for option in columns.options[variable]]
+            spellings: dict[str, float] = {}
+            for code, option in enumerate(columns.options[variable]):
+                spelling = plain(label(option))
+                spellings[spelling] = np.nan if spelling in spellings else code
             for row in np.flatnonzero(np.isnan(codes)):
-                if spellings.count(plain(texts[row])) == 1:
-                    codes[row] = spellings.index(plain(texts[row]))
+                codes[row] = spellings.get(plain(texts[row]), np.nan)
         else:
             codes = self._numbers(place)
             for row in np.flatnonzero(~np.isfinite(codes))[:1]:
