@@ -68,6 +68,11 @@ class Recipe(ABC):
         return ADAM, settings.rate or (OWN_NETWORK_RATE if settings.network else self.rate())
 
     @property
+    def clip(self) -> float | None:
+        """The longest gradient that a step follows."""
+        return self.task.scalarization.clip
+
+    @property
     def corner_share(self) -> float:
         """The share of the run that first trains each objective alone."""
         return 0.0
@@ -228,8 +233,10 @@ class PaperRecipe(Recipe):
     batch, widths = 256, (64, 64, 64)
     padding = 0.05
     # The hypervolume losses are powers and divide by the direction, so they are steeper than the
-    # rest. EPO often follows one objective's whole gradient, which the others weigh by a direction.
-    rates = ((HV1, 0.02), (HV2, 0.02), (EPO, 0.1), (Scalarization, 0.2))
+    # rest. EPO has a tenth of the steps.
+    # The rate is cut for a gradient that is longer than the second number. One step from a
+    # direction near an axis could otherwise throw all solutions onto the sigmoid's flat tail.
+    rates = ((HV1, 0.03, 4.0), (HV2, 0.02, None), (EPO, 0.25, None), (Scalarization, 0.4, 0.06))
     # As in the authors' code, since the hypervolume losses divide by a direction's entries.
     direction_limits = (0.01, 0.99)
 
@@ -244,7 +251,15 @@ class PaperRecipe(Recipe):
         return Perceptron(random_layers(widths, last, bends, rng))
 
     def rate(self) -> float:
-        return next(rate for kind, rate in self.rates if isinstance(self.task.scalarization, kind))
+        return self._rate_and_clip()[0]
+
+    @property
+    def clip(self) -> float | None:
+        chosen = self.settings.rate or self.settings.optimizer
+        return super().clip or (None if chosen else self._rate_and_clip()[1])
+
+    def _rate_and_clip(self) -> tuple[float, float | None]:
+        return next(row[1:] for row in self.rates if isinstance(self.task.scalarization, row[0]))
 
     def optimizer(self) -> tuple[OptimizerFactory, float | None]:
         if self.settings.optimizer is not None:

@@ -73,8 +73,7 @@ class Train(Phase):
         if C.shape[1]:
             factors[:, m:] = PENALTY * pull[:, None] * _penalty_factors(state, reply)
         if factors.any():
-            clip = state.task.scalarization.clip
-            state.learner.descend(self.inputs, reply, factors, state.share_done, clip)
+            state.learner.descend(self.inputs, reply, factors, state.share_done, state.recipe.clip)
 
     def _objective_factors(self, state: NeuralState, reply: Reply, evaluated: np.ndarray) -> Floats:
         """The derivative of the batch's loss by each row's objectives."""
