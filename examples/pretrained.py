@@ -97,7 +97,7 @@ def train_together(
     model: nn.Module, data: Sentences, generations: int, seed: int
 ) -> tuple[ModuleProblem, ParetoSet]:
     problem = ModuleProblem(model, data.on_mini_batch, n_obj=2)
-    algorithm = PSLAlgorithm.neural(rate=RATE, objective_names=["task", "drift"])
+    algorithm = PSLAlgorithm(objective_names=["task", "drift"])
     return problem, minimize(problem, algorithm, ("n_gen", generations), seed=seed).pareto_set
 
 

@@ -1,7 +1,7 @@
 """A large module's trade-offs as mixtures of one shared base and low-rank differences."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -10,68 +10,87 @@ from torch import Tensor, nn
 from pymoo_psl.arrays import Floats
 from pymoo_psl.evaluation.module_problem import MOST_COPIED, ModuleProblem
 from pymoo_psl.evaluation.torch_problem import TorchProblem, tracing
-from pymoo_psl.model.expansion import Expansion, mixed
+from pymoo_psl.model.expansion import Expansion, Terms
 
 # The rank of each objective's difference from the base, per tensor.
-RANK = 8
-# A step of the differences is this many times as long as one of the base. It changes a layer in
-# only a few of its directions, so they would otherwise lag far behind.
-GAIN = 8.0
+RANK = 16
+# Steps are this many times as long as the base's: those of the differences, which change a layer
+# in only a few of its directions, and those of the shares, which have to move by about one.
+DIFFERENCE_GAIN, SHARE_GAIN = 2.0, 32.0
 
 
-class LowRankFamily(nn.Module):
-    """Mixing shares (k, n_obj) -> parameters (k, n_var). `mixed` has the formula and shapes."""
+class Family(nn.Module):
+    """Mixing shares (k, n_obj) -> parameters (k, n_var). `Terms` has the formula and shapes."""
 
-    def __init__(self, tensors: Sequence[Sequence[Tensor]], gain: float = 1.0) -> None:
+    def __init__(self, tensors: Iterable[Terms]) -> None:
         super().__init__()
-        self.gain = gain
-        self.base, self.left, self.right = map(nn.ParameterList, zip(*tensors, strict=True))
+        start, *others = zip(*tensors, strict=True)
+        self.start = nn.ParameterList(start).requires_grad_(False)
+        self.moved, self.shares, self.left, self.right = map(nn.ParameterList, others)
 
     @classmethod
-    def around(
-        cls, start: Sequence[Tensor], n_obj: int, dtype: torch.dtype | None
-    ) -> "LowRankFamily":
-        """All mixtures start as the tensors `start`."""
-        rng, tensors = np.random.default_rng(0), []
-        for part in start:
-            base = part.detach().flatten().to(dtype=dtype, copy=True)
-            rows, columns, rank = _folded(part.shape, n_obj)
-            size = 1 / math.sqrt(columns) if columns > rank else 1 / (GAIN * math.sqrt(rank))
-            right = size * rng.choice([-1, 1], (n_obj, rank, columns))
-            tensors.append((base, base.new_zeros(rows, n_obj, rank), base.new_tensor(right)))
-        return cls(tensors, GAIN)
+    def of(cls, expansion: Expansion) -> "Family":
+        """A frozen one, which shares the expansion's memory."""
+        family = cls(Terms._make(map(torch.from_numpy, terms)) for terms in expansion.tensors())
+        return family.requires_grad_(False)
 
-    @classmethod
-    def of(cls, expansion: Expansion, n_obj: int) -> "LowRankFamily":
-        """It shares the expansion's memory."""
-        return cls([[*map(torch.from_numpy, parts)] for parts in expansion.tensors(n_obj)])
-
-    def expansion(self) -> Expansion:
-        """A copy in NumPy."""
-        shapes = [
-            (len(base), len(left), right.shape[2], right.shape[1])
-            for base, left, right in zip(self.base, self.left, self.right, strict=True)
-        ]
-        base, left, right = (
-            torch.cat([part.detach().flatten() for part in parts]).cpu().numpy()
-            for parts in (self.base, self.left, self.right)
-        )
-        return Expansion(np.array(shapes), base, left, self.gain * right)
+    def terms(self) -> Iterator[Terms]:
+        return map(Terms, self.start, self.moved, self.shares, self.left, self.right)
 
     def tensors(self, mix: Tensor) -> Iterator[Tensor]:
         """The flattened tensors of one mixture."""
-        for base, left, right in zip(self.base, self.left, self.right, strict=True):
-            yield mixed(base, left, right, self.gain * mix.to(base))
+        return (terms.mixed(mix.to(terms.start)) for terms in self.terms())
 
     def forward(self, mixes: Tensor) -> Tensor:
         return torch.stack([torch.cat([*self.tensors(mix)]) for mix in mixes])
+
+
+class TrainableFamily(Family):
+    """All mixtures begin as the tensors `start`, which are not copied. Its parameters are scaled
+    so that one rate suits them all."""
+
+    def __init__(self, start: Sequence[Tensor], n_obj: int, dtype: torch.dtype | None) -> None:
+        rng, tensors = np.random.default_rng(0), []
+        for part in start:
+            flat = part.detach().flatten().to(dtype=dtype)
+            rows, columns, rank = _folded(part.shape, n_obj)
+            size = columns**-0.5 if columns > rank else rank**-0.5 / DIFFERENCE_GAIN
+            right = flat.new_tensor(size * rng.choice([-1, 1], (n_obj, rank, columns)))
+            moved, shares, left = map(flat.new_zeros, (flat.shape, n_obj, (rows, n_obj, rank)))
+            tensors.append(Terms(flat, moved, shares, left, right))
+        super().__init__(tensors)
+        #: The last `expansion`. Whoever changes the parameters resets it.
+        self.copied: Expansion | None = None
+
+    def terms(self) -> Iterator[Terms]:
+        """What the shares have in common multiplies the way moved, so that no solution is too far
+        for the rate."""
+        for terms in super().terms():
+            shares = SHARE_GAIN * terms.shares
+            common = shares.mean()
+            # It only speeds up. Unlike `abs`, this has a slope at zero.
+            shares = torch.where(common < 0, -common, common).exp() * (1 + shares - common)
+            yield terms._replace(shares=shares, left=DIFFERENCE_GAIN * terms.left)
+
+    @torch.no_grad()
+    def expansion(self) -> Expansion:
+        """A copy in NumPy."""
+        if self.copied is None:
+            tensors = list(self.terms())
+            shapes = [(len(t.start), len(t.left), *t.right.shape[:0:-1]) for t in tensors]
+            joined = (
+                np.concatenate([part.detach().cpu().numpy().ravel() for part in parts])
+                for parts in zip(*tensors, strict=True)
+            )
+            self.copied = Expansion(np.array(shapes), Terms._make(joined))
+        return self.copied
 
 
 class SharedProblem(TorchProblem):
     """Stands in for a `ModuleProblem`. Its variables are the mixing shares of `family`, which is
     what training changes, so nothing else has to hold rows of parameters."""
 
-    family: LowRankFamily
+    family: Family
 
     def __init__(self, whole: ModuleProblem, expansion: Expansion | None = None) -> None:
         m = whole.n_obj
@@ -86,9 +105,9 @@ class SharedProblem(TorchProblem):
                 setattr(self, name, getattr(whole, name))
         with tracing():
             if expansion is None:
-                self.family = LowRankFamily.around(whole.trainable, m, whole.dtype)
+                self.family = TrainableFamily(whole.trainable, m, whole.dtype)
             else:
-                self.family = LowRankFamily.of(expansion, m).requires_grad_(False)
+                self.family = Family.of(expansion)
 
     @classmethod
     def of(cls, whole: object, expansion: Expansion, origin: str) -> "SharedProblem":
@@ -103,7 +122,7 @@ class SharedProblem(TorchProblem):
 
     def _mixtures(self, mixes: Tensor) -> list[Tensor]:
         whole = self.whole
-        if self.family.base[0].device != self.device:  # a result's stays on the host until needed
+        if self.family.start[0].device != self.device:  # a result's stays on the host until needed
             with tracing():
                 self.family.to(self.device)
         rows = whole.in_turn(mixes.unbind(), lambda mix: whole.outputs_at(self.family.tensors(mix)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,18 +15,29 @@ MOST_NUMBERS = 1_000_000_000
 MOST_EAGER = 1_000_000
 
 
-def mixed(base: Array, left: Array, right: Array, mix: Array) -> Array:
-    """``base + sum_j mix[j] * left[:, j] @ right[j]``, for NumPy arrays or torch tensors.
+class Terms(NamedTuple):
+    """One tensor of the model for every mix of m objectives, as NumPy arrays or torch tensors.
 
-    Shapes: `base` (size,), `left` (rows, m, rank), `right` (m, rank, columns), `mix` (m,). The
-    product may have a few more entries than `base`, which are dropped.
+    Each trade-off goes its own share of the way that all have `moved` from the `start`, since some
+    objectives are best served by staying there, and adds a low-rank difference.
     """
-    values = (left * mix[:, None]).reshape(len(left), -1) @ right.reshape(-1, right.shape[-1])
-    values = values.reshape(-1)
-    if len(values) > len(base):
-        values = values[: len(base)]
-    values += base
-    return values
+
+    start: Array  # (size,)
+    moved: Array  # (size,)
+    shares: Array  # (m,)
+    left: Array  # (rows, m, rank)
+    right: Array  # (m, rank, columns); rows * columns may be a little more than the size
+
+    def mixed(self, mix: Array) -> Array:
+        """``start + (mix @ shares) moved + sum_j (mix[j] - mean(mix)) left[:, j] @ right[j]``.
+
+        Without that mean, the differences would spend their steps on what all trade-offs share.
+        """
+        left = (self.left * (mix - mix.mean())[:, None]).reshape(len(self.left), -1)
+        values = (left @ self.right.reshape(left.shape[1], -1)).reshape(-1)
+        if len(values) > len(self.start):
+            values = values[: len(self.start)]
+        return values + (self.start + (mix @ self.shares) * self.moved)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,37 +46,33 @@ class Expansion:
 
     #: Per tensor: its size, and the rows, columns and rank of its differences.
     shapes: Indices
-    #: The tensors' arguments of `mixed`, each flattened and joined.
-    base: Floats
-    left: Floats
-    right: Floats
+    #: Each term of all the tensors, flattened and joined.
+    joined: Terms
 
     @property
     def n_var(self) -> int:
-        return len(self.base)
+        return len(self.joined.start)
 
-    def tensors(self, n_obj: int) -> Iterator[tuple[Floats, Floats, Floats]]:
-        """Each tensor's base, left and right factor, as views."""
-        parts = (
-            np.split(values, np.cumsum(sizes)[:-1])
-            for values, sizes in zip(self._parts, self._sizes(n_obj), strict=True)
-        )
-        for (_, rows, columns, rank), base, left, right in zip(self.shapes, *parts, strict=True):
-            yield base, left.reshape(rows, n_obj, rank), right.reshape(n_obj, rank, columns)
+    def tensors(self) -> Iterator[Terms]:
+        """Each tensor's terms, as views."""
+        m = len(self.joined.shares) // len(self.shapes)
+        parts = map(np.split, self.joined, np.cumsum(self._sizes(m), axis=1)[:, :-1])
+        for (_, rows, columns, rank), *flat, left, right in zip(self.shapes, *parts, strict=True):
+            yield Terms._make([*flat, left.reshape(rows, m, rank), right.reshape(m, rank, columns)])
 
     def __call__(self, mixes: Floats) -> Floats:
         """(m,) -> (n_var,), or (k, m) -> (k, n_var), in the precision of the training."""
-        rows = np.atleast_2d(mixes).astype(self.base.dtype)
+        rows = np.atleast_2d(mixes).astype(self.joined.start.dtype)
         if len(rows) > max(1, MOST_NUMBERS // self.n_var):
             raise ValueError(
                 f"{len(rows):,} solutions of {self.n_var:,} parameters are past the limit of "
                 f"{MOST_NUMBERS:,} numbers. Take them one at a time."
             )
-        X, start = np.empty((len(rows), self.n_var), self.base.dtype), 0
-        for base, left, right in self.tensors(rows.shape[1]):
-            for x, mix in zip(X, rows, strict=True):
-                x[start : start + len(base)] = mixed(base, left, right, mix)
-            start += len(base)
+        X = np.empty((len(rows), self.n_var), rows.dtype)
+        places = np.split(X, np.cumsum(self.shapes[:-1, 0]), axis=1)
+        for terms, place in zip(self.tensors(), places, strict=True):
+            for x, mix in zip(place, rows, strict=True):
+                x[:] = terms.mixed(mix)
         return X.reshape(*mixes.shape[:-1], self.n_var)
 
     def rows(self, mixes: Floats) -> "Floats | Expanded":
@@ -73,29 +80,28 @@ class Expansion:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What a saved set holds of this."""
-        return {f"expansion_{name}": values for name, values in vars(self).items()}
+        named = {"shapes": self.shapes, **self.joined._asdict()}
+        return {f"expansion_{name}": values for name, values in named.items()}
 
     @classmethod
     def of_arrays(cls, arrays: Mapping[str, np.ndarray], n_obj: int) -> "Expansion | None":
         """The checked expansion among a file's arrays, if there is one."""
         if "expansion_shapes" not in arrays:
             return None
-        found = cls(*(arrays[f"expansion_{name}"] for name in ("shapes", "base", "left", "right")))
+        joined = Terms._make(arrays[f"expansion_{name}"] for name in Terms._fields)
+        found = cls(arrays["expansion_shapes"], joined)
         size, rows, columns, _ = found.shapes.T
         fits = found.shapes.dtype.kind == "i" and (size <= rows * columns).all()
-        for values, sizes in zip(found._parts, found._sizes(n_obj), strict=True):
+        for values, sizes in zip(joined, found._sizes(n_obj), strict=True):
             fits = fits and values.shape == (sizes.sum(),) and np.isfinite(values).all()
         if not fits or (found.shapes < 1).any():
             raise ValueError("its shared parameters and their differences do not fit together")
         return found
 
-    @property
-    def _parts(self) -> tuple[Floats, Floats, Floats]:
-        return self.base, self.left, self.right
-
-    def _sizes(self, n_obj: int) -> tuple[Indices, Indices, Indices]:
+    def _sizes(self, m: int) -> Indices:
+        """Of each term (5,) of each tensor."""
         size, rows, columns, rank = self.shapes.T
-        return size, rows * n_obj * rank, n_obj * rank * columns
+        return np.array([size, size, np.full_like(size, m), rows * m * rank, m * rank * columns])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

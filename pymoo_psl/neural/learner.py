@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.exchange import Domain, Reply
-from pymoo_psl.evaluation.shared_problem import LowRankFamily
+from pymoo_psl.evaluation.shared_problem import TrainableFamily
 from pymoo_psl.evaluation.torch_problem import tracing
 from pymoo_psl.model.layers import Layer
 from pymoo_psl.neural.networks import Blend, Perceptron
@@ -116,7 +116,7 @@ class Learner:
 class SharedLearner(Learner):
     """Trains the family of a `SharedProblem`, whose pullback gives outputs with their graph."""
 
-    network: LowRankFamily
+    network: TrainableFamily
 
     def solutions(self, inputs: Floats) -> Tensor:
         return self.tensor(inputs)
@@ -130,7 +130,7 @@ class SharedLearner(Learner):
         assert reply.pullback is not None
         with tracing():
             means = [reply.pullback(_only(reply, j)).mean() for j in outputs]
-            base = list(self.network.base)
+            base = list(self.network.moved)
             gradients = [
                 torch.autograd.grad(mean, base, retain_graph=True, materialize_grads=True)
                 for mean in means
@@ -142,6 +142,7 @@ class SharedLearner(Learner):
 
     def _backward(self, inputs: Floats, reply: Reply, factors: Floats) -> None:
         assert reply.pullback is not None
+        self.network.copied = None
         reply.pullback(factors).sum().backward(inputs=self.parts)
         for part in self.parts:
             if part.grad is not None:

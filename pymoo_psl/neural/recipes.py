@@ -12,6 +12,7 @@ from torch import nn
 
 from pymoo_psl.arrays import Floats, Mask
 from pymoo_psl.core.task import Task
+from pymoo_psl.evaluation.shared_problem import Family
 from pymoo_psl.model.layers import ACTIVATIONS
 from pymoo_psl.model.spread import farthest_points
 from pymoo_psl.neural.networks import Blend, Perceptron, random_layers
@@ -205,8 +206,10 @@ class NoisyRecipe(Recipe):
 class SharedRecipe(NoisyRecipe):
     """For a large module, whose mixing shares are the weights themselves."""
 
-    family: nn.Module
-    link_passes, corner_share = 3, 0.0
+    family: Family
+    # Its solutions lie on a line, or a plane, which the corners pin down best.
+    link_passes, corner_share, overhang = 3, 0.0, 0.25
+    step_length = 1.5
 
     @property
     def batch(self) -> int:  # type: ignore[override]
@@ -219,11 +222,18 @@ class SharedRecipe(NoisyRecipe):
     def repeats(self, steps: float) -> float:
         return min(12, steps / 100)
 
+    def sample(self, k: int, rng: np.random.Generator) -> Floats:
+        """Each weight vector comes in all its rotations. Then even the smallest batch has its mean
+        in the middle of the front, where the running scale expects it."""
+        weights = super().sample(-(-k // self.n_obj), rng)
+        return np.vstack([np.roll(weights, shift, 1) for shift in range(self.n_obj)])[:k]
+
     def network(self, known: Floats, rng: np.random.Generator) -> nn.Module:
         return self.family
 
     def rate(self) -> float:
-        return 3e-4
+        """Larger models need smaller steps. A full one of Adam has the same length in all."""
+        return float(self.step_length / np.sqrt(sum(part.numel() for part in self.family.start)))
 
 
 class PaperRecipe(Recipe):

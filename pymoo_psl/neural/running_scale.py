@@ -27,16 +27,20 @@ class RunningScale:
 
     ideal: Floats | None
     nadir: Floats | None
-    reach: Floats | None = None
+    #: Fading sums of the batches' reach, and of the share of the front that their weights span.
+    reach: Floats | float = 0.0
+    span: float = 0.0
 
-    def after(self, F: Floats, steepness: Floats) -> Scale:
+    def after(self, F: Floats, weights: Floats, steepness: Floats) -> Scale:
         """The scale for the batch `F`, whose objectives' gradients have the norms `steepness`."""
         centre = F.mean(0)
-        reach = np.array([F.min(0), F.max(0)]) - centre
-        self.reach = reach if self.reach is None else self.reach + RENEWAL * (reach - self.reach)
-        padding = PADDING * (self.reach[1] - self.reach[0])
-        low = centre + self.reach[0] - padding if self.ideal is None else self.ideal
-        high = centre + self.reach[1] + padding if self.nadir is None else self.nadir
+        self.reach = (1 - RENEWAL) * self.reach + np.array([F.min(0), F.max(0)]) - centre
+        self.span = (1 - RENEWAL) * self.span + min(np.ptp(weights, axis=0).mean(), 1)
+        # A small batch sees only part of the front. Taken for all of it, the front would shrink.
+        below, above = self.reach / (self.span or 1)
+        padding = PADDING * (above - below)
+        low = centre + below - padding if self.ideal is None else self.ideal
+        high = centre + above + padding if self.nadir is None else self.nadir
         # How far the variables must move to cross each range.
         distances = (high - low) / np.where(steepness > 0, steepness, np.inf)
         least = steepness * (distances.max() / MOST_IMBALANCE if distances.max() > 0 else 1.0)

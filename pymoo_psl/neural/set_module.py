@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.evaluation.shared_problem import LowRankFamily
+from pymoo_psl.evaluation.shared_problem import Family
 from pymoo_psl.model.expansion import Expansion
 from pymoo_psl.model.weights import checked_weights
 
@@ -26,8 +26,7 @@ class SetModule(nn.Module):
     def __init__(self, predict: Predict, n_obj: int, expansion: Expansion | None) -> None:
         super().__init__()
         self.predict, self.n_obj = predict, n_obj
-        self.family = LowRankFamily.of(expansion, n_obj) if expansion else None
-        self.requires_grad_(False)
+        self.family = Family.of(expansion) if expansion else None
 
     def forward(self, weights: Tensor) -> Tensor:
         weights = torch.as_tensor(weights)

@@ -12,7 +12,8 @@ from pymoo_psl.phases.base import Phase
 
 # A tight budget shrinks the batch, down to this size, before it leaves fewer steps than this.
 LEAST_BATCH, LEAST_STEPS = 4, 100
-# The objectives' steepness takes a backward pass each, so it is measured only this often.
+# The objectives' steepness takes a backward pass each, so it is measured only this often. At
+# first it changes quickly, and is measured whenever the steps have doubled.
 STEEPNESS_INTERVAL = 20
 # A violated constraint pulls this many times as hard as the objectives can.
 PENALTY = 2.0
@@ -29,6 +30,7 @@ class Train(Phase):
         self.inputs: Floats = np.empty((0, 0))
         #: The usual norm of each objective's gradient.
         self.steepness: Floats = np.empty(0)
+        self.steepness_due = 0
 
     def ask(self, state: NeuralState, budget: Budget) -> Request | None:  # type: ignore[override]
         if (left := self._steps_left(state, budget)) < 1:
@@ -79,9 +81,11 @@ class Train(Phase):
         """The derivative of the batch's loss by each row's objectives."""
         objectives = list(range(state.domain.n_obj))
         F = reply.Y[:, objectives]
-        if not len(self.steepness) or state.n_steps % STEEPNESS_INTERVAL == 0:
+        if state.n_steps >= self.steepness_due:
+            self.steepness_due = state.n_steps + min(state.n_steps, STEEPNESS_INTERVAL)
             self.steepness = _lengths(state, reply, objectives)[evaluated].mean(0)
-        scale = state.scale or state.running_scale.after(F[evaluated], self.steepness)
+        batch = F[evaluated], self.inputs[evaluated], self.steepness
+        scale = state.scale or state.running_scale.after(*batch)
         slopes = state.recipe.slopes(
             state.task.scalarization.in_units(scale.ideal, scale.range),
             np.where(evaluated[:, None], scale(F), 0),
