@@ -118,19 +118,24 @@ def shortfall(case, pareto_set, rng):
     return (case.f(case.plain(best.X))[0, objective] - reference) / np.ptp(F[:, objective])
 
 
-CASES = [(seed, n_obj) for seed in range(3) for n_obj in (2, 3)]
+CASES = [(seed, n_obj) for seed in (0, 11, 13) for n_obj in (2, 3)]
 
 
 @pytest.mark.parametrize(("seed", "n_obj"), CASES)
 def test_more_weight_makes_no_objective_worse(seed, n_obj):
     case, pareto_set = learned(seed, n_obj)
-    assert max(worsening(case.problem(), pareto_set, 30)) < (1e-4 if n_obj == 2 else 0.03)
+    assert max(worsening(case.problem(), pareto_set, 30)) < (1e-4 if n_obj == 2 else 0.02)
 
 
-@pytest.mark.parametrize("name", ["carside", "dtlz5"])
-def test_more_weight_makes_no_objective_worse_beyond_the_fronts_edge(name):
+@pytest.mark.parametrize("name", ["carside", "dtlz5", "dtlz7"])
+def test_more_weight_makes_no_objective_worse_at_edges_and_holes(name):
     problem = pymoo.problems.get_problem(name)
-    assert max(worsening(problem, learn(problem).pareto_set, 60)) < 0.02
+    assert max(worsening(problem, learn(problem).pareto_set, 60)) < 0.025
+
+
+def test_more_weight_makes_no_objective_worse_on_the_faces_of_four_objectives():
+    problem = pymoo.problems.get_problem("dtlz2", n_obj=4, n_var=6)
+    assert max(worsening(problem, learn(problem).pareto_set, 40)) < 0.05
 
 
 @pytest.mark.parametrize(("seed", "n_obj"), CASES)

@@ -3,7 +3,7 @@
 
 // From 0 at an objective's best to 1 at its worst, whether it is minimised or maximised.
 const scaled = everyRow.map((row) => objectives.map(({ values, ideal, scale }) => (values[row] - ideal) / scale));
-const contested = scaled.map((row) => row.map((value) => (value > contents.atBest ? value : -2) - contents.lean * sum(row)));
+const contested = scaled.map((row) => row.map((value) => (value > contents.atBest ? value : -2)));
 
 function leastBy(among, cost) {
   const costs = among.map(cost);
@@ -18,7 +18,10 @@ function choose(weights, among) {
     const best = Math.min(...among.map(favourite));
     among = among.filter((row) => favourite(row) <= best + contents.atBest);
   }
-  return leastBy(among, (row) => Math.max(...contested[row].map((value, i) => value + weights[i] / largest)))[0];
+  const level = (row) => Math.max(...contested[row].map((value, i) => value + weights[i] / largest));
+  const least = Math.min(...among.map(level));
+  const asGood = among.filter((row) => level(row) <= least + contents.precision);
+  return leastBy(asGood, (row) => level(row) - contents.lean * sum(scaled[row]))[0];
 }
 
 // Among separate solutions, the achievement function can take a small step backwards. So after

@@ -59,6 +59,7 @@ def contents(pareto_set: ParetoSet) -> dict[str, Any]:
         "fingerprint": zlib.crc32(header.encode() + values),
         "atBest": AT_BEST,
         "lean": lean(m),
+        "precision": pareto_set.network.achievement.precision,
         "confidence": CONFIDENCE_SDS,
         "summary": _summary(table),
         "verdict": f"After {report.n_eval:,} evaluations, more budget {report.verdict}.",
