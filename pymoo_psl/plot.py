@@ -13,20 +13,24 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 from pymoo.core.plot import Plot
 from pymoo.visualization.pcp import PCP
 from pymoo.visualization.scatter import Scatter
 
 from pymoo_psl.arrays import Floats
+from pymoo_psl.model.columns import printed
+from pymoo_psl.pareto_set.structure import spans_decades
 
 if TYPE_CHECKING:
-    from pymoo_psl.pareto_set import ParetoSet
+    from pymoo_psl.pareto_set import ParetoSet, Solutions
 
 __all__ = ["front", "learning_curve", "variables"]
 
 _MOST_PANELS = 12
 _MOST_NAMED_ROWS = 25
+# A panel spans its variable's bounds, unless that would hide a movement below this share of them.
+_LEAST_SHOWN = 0.05
 _THREE_COLOURS = to_rgba_array(["#e41a1c", "#1eb53a", "#1f4fff"])
 
 
@@ -34,18 +38,25 @@ def front(pareto_set: "ParetoSet", n: int | None = None) -> Plot:
     """The objectives of up to `n` evenly spread feasible solutions, coloured by their weights.
 
     Two or three objectives give a scatter plot, and more give parallel coordinates. By default `n`
-    is 1,000 for three objectives and 200 otherwise. ``add(F)`` draws further sets on the same axes.
+    is 1,000 for three objectives and 200 otherwise. Predicted solutions are hollow or dashed, and
+    in a plane they have bars of one standard error. ``add(F)`` draws further sets on the same axes.
     """
     if n is None:
         n = 1000 if pareto_set.n_obj == 3 else 200
     sample = pareto_set.table(n)
-    weights, F = sample.weights, sample.F
-    names = pareto_set.objective_names
-    plot = objective_space(names, finish=lambda figure: _explain_colours(figure, names))
+    F, colours, predicted = sample.F, _colours(sample.weights), sample.rows.predicted
+
+    def finish(figure: Figure) -> None:
+        if pareto_set.n_obj == 2 and sample.F_error.any():
+            errors = sample.F_error.T[::-1]
+            figure.axes[0].errorbar(*F.T, *errors, fmt="none", color="0.7", lw=0.6, zorder=0)
+        _explain(figure, sample, lines=pareto_set.n_obj > 3)
+
+    plot = objective_space(_titles(sample), finish=finish)
     if pareto_set.n_obj <= 3:
-        return plot.add(F, color=_colours(weights), s=16)
-    for f, colour in zip(F, _colours(weights), strict=True):
-        plot.add(f, color=colour, linewidth=0.8, alpha=0.6)
+        return plot.add(F, s=16, **_marks(sample))
+    for f, colour, dashed in zip(F, colours, predicted, strict=True):
+        plot.add(f, color=colour, linewidth=0.8, alpha=0.6, linestyle="--" if dashed else "-")
     return plot
 
 
@@ -57,24 +68,29 @@ def variables(pareto_set: "ParetoSet", n: int = 200) -> Plot:
     Beyond 25 variables, a second map enlarges the 25 that move most.
     """
     sample = pareto_set.table(n)
-    weights, X, F = sample.weights, sample.rows.X, sample.F
-    along = as_text(pareto_set.objective_names[0])
+    X, F, along = sample.rows.X, sample.F, as_text(_titles(sample)[0])
     names = [as_text(name) for name in pareto_set.variable_names]
     bounded = np.isfinite(pareto_set.xl) & np.isfinite(pareto_set.xu)
     low = np.where(bounded, pareto_set.xl, X.min(axis=0))
     span = np.where(bounded, pareto_set.xu, X.max(axis=0)) - low
 
     def draw_panels(axes: Sequence[Any]) -> None:
-        for j, ax in enumerate(axes):
-            ax.scatter(F[:, 0], X[:, j], color=_colours(weights), s=8)
+        constant = pareto_set.constant_variables()
+        for j, (ax, name) in enumerate(zip(axes, pareto_set.variable_names, strict=True)):
+            ax.scatter(F[:, 0], X[:, j], s=8, **_marks(sample))
             ax.set(xlabel=along, ylabel=names[j])
-            if span[j] > 0:
+            if pareto_set.columns.discrete[j]:
+                _label_values(ax, pareto_set, j)
+            if spans_decades(X[:, j]):
+                ax.set_yscale("log")
+            elif span[j] > 0 and (name in constant or np.ptp(X[:, j]) > _LEAST_SHOWN * span[j]):
                 ax.set_ylim(low[j] - 0.05 * span[j], low[j] + 1.05 * span[j])
-        _explain_colours(axes[0].figure, pareto_set.objective_names)
+        _explain(axes[0].figure, sample)
 
     def draw_heat_maps(axes: Sequence[Any]) -> None:
         position = np.divide(X - low, span, out=np.full(X.shape, 0.5), where=span > 0)
         movers = np.argsort(-np.ptp(position, axis=0), kind="stable")[:_MOST_NAMED_ROWS]
+        kind = "partly predicted " if sample.rows.predicted.any() else ""
         selections = {
             f"all {len(names)} variables": np.arange(len(names)),
             f"the {len(movers)} that move most": movers,
@@ -84,7 +100,7 @@ def variables(pareto_set: "ParetoSet", n: int = 200) -> Plot:
             columns, rows = _spread(len(X), 4), _spread(len(shown), _MOST_NAMED_ROWS)
             ax.set_xticks(columns, [f"{F[i, 0]:.3g}" for i in columns])
             ax.set_yticks(rows, [names[j] for j in shown[rows]], fontsize="small")
-            ax.set(title=title, xlabel=f"solutions, by {along}")
+            ax.set(title=title, xlabel=f"{kind}solutions, by {along}")
         axes[0].figure.colorbar(image, ax=axes, label="position in range (0 is lowest)")
         axes[0].figure.set_figheight(6)
 
@@ -196,8 +212,39 @@ def _colours(weights: Floats) -> Floats:
     return palette(weights.argmax(axis=1))
 
 
-def _explain_colours(figure: Any, objective_names: Sequence[str]) -> None:
-    names = [as_text(name) for name in objective_names]
+def _marks(solutions: "Solutions") -> dict[str, Floats]:
+    """The colours of a scatter plot's points; a predicted one is white inside."""
+    colours = _colours(solutions.weights)
+    faces = np.where(solutions.rows.predicted[:, None], 1.0, colours)
+    return {"facecolors": faces, "edgecolors": colours}
+
+
+def _titles(solutions: "Solutions") -> list[str]:
+    columns = solutions.columns
+    return [
+        name + " (maximised)" * (i in columns.maximized)
+        for i, name in enumerate(columns.objectives)
+    ]
+
+
+def _label_values(ax: Any, pareto_set: "ParetoSet", variable: int) -> None:
+    """Ticks at a discrete variable's raw values, which read as its user's."""
+
+    def text(raw: float, _: object) -> str:
+        if raw != round(raw) or not pareto_set.xl[variable] <= raw <= pareto_set.xu[variable]:
+            return ""
+        return as_text(printed(pareto_set.columns.values(np.array([raw]), variable).tolist()[0]))
+
+    ax.yaxis.set(major_locator=MaxNLocator(12, integer=True), major_formatter=FuncFormatter(text))
+
+
+def _explain(figure: Any, solutions: "Solutions", lines: bool = False) -> None:
+    """What the colours mean, and what the kinds of point or line do."""
+    names = [as_text(name) for name in solutions.columns.objectives]
+    if solutions.rows.predicted.any():
+        style = {"color": "0.3"} | ({} if lines else {"marker": "o", "lw": 0})
+        kinds = Line2D([], [], **style), Line2D([], [], ls="--", mfc="white", **style)
+        figure.axes[0].legend(kinds, ["evaluated", "predicted"], fontsize="small")
     if len(names) == 2:
         scale = ScalarMappable(cmap="viridis")
         figure.colorbar(scale, ax=figure.axes, label=f"weight on {names[0]}")

@@ -59,15 +59,17 @@ def sphere(n_obj, n=400, **settings):
     return made_set(F, F, **settings)
 
 
-def shelf(**settings):
+def shelf(extras=None, **settings):
     """Ten designs. The cost is 10 to 100, and the load, which is maximised, its square."""
     cost = np.arange(10.0, 101, 10)
     metal, ribs, wall = cost // 40, cost // 20 + 2, cost // 50
+    if extras is None:
+        extras = {"mass": cost / 2, "part": np.array([f"+{c:.0f}, µ" for c in cost], dtype=object)}
     return made_set(
         np.c_[cost, cost**2],
         np.c_[metal, ribs, wall, cost > 70, cost / 3],
         np.c_[10 - cost],
-        extras={"mass": 0.5 * cost, "part": np.array([f"+{c:.0f}, µ" for c in cost], dtype=object)},
+        extras=extras,
         objectives=["cost", "load"],
         maximize="load",
         keys=["metal", "ribs", "wall", "coated", "depth"],

@@ -4,6 +4,7 @@ import matplotlib
 import numpy as np
 import pymoo.problems
 import pytest
+from made_sets import made_set, shelf, sphere
 from pymoo.core.plot import Plot
 from pymoo.optimize import minimize
 
@@ -24,7 +25,9 @@ def learned(n_obj, n_var):
         problem = pymoo.problems.get_problem("dtlz2", n_var=n_var, n_obj=n_obj)
     problem.objective_names = [PRICE, *(f"_goal {i}" for i in range(1, n_obj))]
     problem.variable_names = [f"{PRICE} {j}" for j in range(n_var)]
-    return minimize(problem, pymoo_psl.PSLAlgorithm(), ("n_eval", 5000), seed=1).pareto_set
+    return minimize(
+        problem, pymoo_psl.PSLAlgorithm(costly=False), ("n_eval", 5000), seed=1
+    ).pareto_set
 
 
 def test_two_objectives_are_points_coloured_by_the_first_weight():
@@ -32,7 +35,7 @@ def test_two_objectives_are_points_coloured_by_the_first_weight():
     (points,) = plot.front(learned(2, 3), n=30).do().ax.collections
     np.testing.assert_allclose(points.get_offsets(), sample.F)
     viridis = matplotlib.colormaps["viridis"]
-    np.testing.assert_allclose(points.get_facecolors(), viridis(sample.weights[:, 0]))
+    np.testing.assert_allclose(points.get_edgecolors(), viridis(sample.weights[:, 0]))
 
 
 def test_three_objectives_are_points_in_space():
@@ -95,3 +98,36 @@ def test_names_are_drawn_letter_for_letter(draw, size, tmp_path):
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         picture.save(tmp_path / "picture.svg")
     assert f"{PRICE}</text>" in (tmp_path / "picture.svg").read_text()
+
+
+def test_options_are_named_and_a_maximised_objective_keeps_its_sign():
+    ax = plot.front(shelf()).do().ax
+    assert ax.get_ylabel() == "load (maximised)"
+    np.testing.assert_array_equal(ax.collections[0].get_offsets()[-1], [100, 10_000])
+    metal, ribs, wall, coated, _ = plot.variables(shelf()).do().ax
+    ticks = {
+        metal: ["=A1", "steel", "<b>Ti</b>"],
+        wall: ["1", "1.5", "4"],
+        coated: ["False", "True"],
+    }
+    for ax, texts in (ticks | {ribs: [*"01234567"]}).items():
+        assert [tick.get_text() for tick in ax.get_yticklabels() if tick.get_text()] == texts
+
+
+def test_predicted_solutions_look_different_and_show_their_errors():
+    errors = np.where(np.arange(10)[:, None] % 2, [2.0, 150], 0)
+    ax = plot.front(shelf(errors=errors)).do().ax
+    points, _, upright = ax.collections
+    assert (points.get_facecolors() == 1).all(1).tolist() == errors.any(1).tolist()
+    np.testing.assert_array_equal(upright.get_segments()[1], [[20, 250], [20, 550]])
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["evaluated", "predicted"]
+    lines = plot.front(sphere(4, 3, errors=np.r_[np.zeros((4, 4)), np.ones((3, 4))])).do().ax.lines
+    assert [line.get_linestyle() for line in lines].count("--") == 3
+
+
+def test_a_panel_shows_movement_in_a_generous_box_and_over_decades():
+    share = np.linspace(0, 1, 20)
+    made = made_set(np.c_[share, 1 - share], np.c_[1000 + share, 10 ** (-6 * share)])
+    shifted, decades = plot.variables(made).do().ax
+    assert np.ptp(shifted.get_ylim()) < 2
+    assert decades.get_yscale() == "log"
