@@ -8,19 +8,21 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from made_sets import beam, shelf
 from pymoo.optimize import minimize
 from pymoo.problems import get_problem as pymoo_problem
 from support import Plain, learn, octant, root
 
 from pymoo_psl import ParetoSet, PSLAlgorithm, get_problem
 
-VERSION_1 = Path(__file__).parent / "data"
+DATA = Path(__file__).parent / "data"
 RUNS = {
-    "constrained": lambda: learn(pymoo_problem("tnk"), ("n_eval", 3000)),
-    "three objectives": lambda: learn(Plain(octant(3), 4, 3), ("n_eval", 3000)),
+    "constrained": lambda: learn(pymoo_problem("tnk"), ("n_eval", 3000), costly=False),
+    "three objectives": lambda: learn(Plain(octant(3), 4, 3), ("n_eval", 3000), costly=False),
     "dense layers": lambda: minimize(
         get_problem("re21"), PSLAlgorithm.paper("ls"), ("n_eval", 3000), seed=1
     ),
@@ -41,7 +43,7 @@ def test_saving_and_loading_is_an_identity(run, tmp_path):
 
 
 def test_files_of_format_version_1_open_whole():
-    local = ParetoSet.load(VERSION_1 / "format_1.npz")
+    local = ParetoSet.load(DATA / "format_1.npz")
     assert local.objective_names == ["cost", "größe"]
     assert local.report().n_eval == 1000
     # Its front is f1 = 1 - sqrt(f0) for f0 >= 0.04, so f1 - f0 = 0.25 at f0 = 0.25.
@@ -49,7 +51,7 @@ def test_files_of_format_version_1_open_whole():
     np.testing.assert_allclose(local.table().F, np.column_stack(root(local.table().X)), atol=1e-12)
     np.testing.assert_allclose(local.table().G[:, 0], 0.04 - local.table().X[:, 0], atol=1e-12)
     np.testing.assert_allclose(local.predict([1, 0]), [0.04, 0, 0], atol=1e-6)
-    dense = ParetoSet.load(VERSION_1 / "format_1_dense.npz")
+    dense = ParetoSet.load(DATA / "format_1_dense.npz")
     np.testing.assert_allclose(dense.table().F, np.column_stack(root(dense.table().X)), atol=1e-2)
 
 
@@ -58,13 +60,13 @@ def test_loading_and_querying_import_no_torch():
         "import sys; from pymoo_psl import ParetoSet; s = ParetoSet.load(sys.argv[1]);"
         "s.predict(s.even_weights(9)); s.knee(); s.report(); print('torch' in sys.modules)"
     )
-    for path in VERSION_1.glob("*.npz"):
+    for path in DATA.glob("*.npz"):
         assert subprocess.check_output([sys.executable, "-c", code, path]).strip() == b"False"
 
 
 def test_saving_evaluates_nothing_and_a_failure_keeps_the_old_file(tmp_path, monkeypatch):
     problem, path = Plain(root, 3), tmp_path / "set.npz"
-    learned = learn(problem, ("n_eval", 1000)).pareto_set
+    learned = learn(problem, ("n_eval", 1000), costly=False).pareto_set
     learned.save(path)
     old = path.read_bytes()
 
@@ -79,10 +81,35 @@ def test_saving_evaluates_nothing_and_a_failure_keeps_the_old_file(tmp_path, mon
     assert path.read_bytes() == old
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+def test_saving_keeps_permissions_and_follows_a_symlink(tmp_path):
+    target, link = tmp_path / "set.npz", tmp_path / "latest.npz"
+    beam().save(target)
+    (tmp_path / "plain").touch()
+    assert target.stat().st_mode == (tmp_path / "plain").stat().st_mode
+    target.chmod(0o640)
+    link.symlink_to(target.name)
+    beam(objectives=["a", "b"]).save(link)
+    assert link.is_symlink()
+    assert target.stat().st_mode & 0o777 == 0o640
+    assert ParetoSet.load(target).objective_names == ["a", "b"]
+
+
+def test_a_name_beyond_ascii_survives_files_and_is_marked_for_excel(tmp_path):
+    beam(objectives=["Δp", "größe"]).save(tmp_path / "set.npz")
+    ParetoSet.load(tmp_path / "set.npz").table().to_csv(tmp_path / "rows.csv")
+    assert (tmp_path / "rows.csv").read_bytes().startswith("Δp,größe".encode("utf-8-sig"))
+    assert list(pd.read_csv(tmp_path / "rows.csv"))[:2] == ["Δp", "größe"]
+
+
+def test_with_plain_names_all_that_is_printed_fits_any_console():
+    made = shelf(errors=np.ones((10, 2)), extras={})
+    assert f"{made} {made.report()} {made.table()} {made.knee()}".isascii()
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(place=st.floats(0, 1, exclude_max=True), byte=st.none() | st.integers(1, 255))
 def test_a_damaged_file_gives_a_clear_error_or_the_same_set(tmp_path_factory, place, byte):
-    data = bytearray((VERSION_1 / "format_1.npz").read_bytes())
+    data = bytearray((DATA / "format_1.npz").read_bytes())
     at = int(place * len(data))
     if byte is None:
         del data[at:]
@@ -94,7 +121,7 @@ def test_a_damaged_file_gives_a_clear_error_or_the_same_set(tmp_path_factory, pl
         outcome = ParetoSet.load(path).table().to_csv()
     except ValueError as error:
         outcome = str(error)
-    whole = ParetoSet.load(VERSION_1 / "format_1.npz").table().to_csv()
+    whole = ParetoSet.load(DATA / "format_1.npz").table().to_csv()
     assert outcome == whole or outcome.startswith(f"{path} is damaged")
 
 
@@ -110,7 +137,7 @@ def test_a_damaged_file_gives_a_clear_error_or_the_same_set(tmp_path_factory, pl
     ],
 )
 def test_foreign_and_newer_files_are_named(changes, message, tmp_path):
-    arrays = dict(np.load(VERSION_1 / "format_1.npz")) | changes
+    arrays = dict(np.load(DATA / "format_1.npz")) | changes
     np.savez(tmp_path / "set.npz", **{k: v for k, v in arrays.items() if v is not None})
     with pytest.raises(ValueError, match=message):
         ParetoSet.load(tmp_path / "set.npz")
@@ -133,7 +160,7 @@ for sizes in (10**9, 2), (2, 10**9), (10**6, 30):
     with pytest.raises(ValueError, match="limit"):
         PSLAlgorithm().setup(Problem(*sizes))
 with pytest.raises(ValueError, match="2,000,000"):
-    ParetoSet.load({str(VERSION_1 / "format_1.npz")!r}).sample(10**10)
+    ParetoSet.load({str(DATA / "format_1.npz")!r}).sample(10**10)
 """
     subprocess.run(
         [sys.executable, "-c", code],

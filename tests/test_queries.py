@@ -380,3 +380,29 @@ def test_a_problem_that_rejects_the_set_gets_no_silent_answer():
     for query in (changed.knee, lambda: changed.best(0)):
         with pytest.warns(FrontWarning, match=message):
             assert query().source == "table"
+
+
+def test_the_report_measures_against_the_front_and_not_the_box():
+    def outputs(x, y):
+        return {"F": [x**2 + y**2, (x - 1) ** 2 + (y - 1) ** 2], "G": [y - 1.5, 0.2 - x]}
+
+    problem = Formula(outputs, 2)
+    problem.xl, problem.xu = np.array([-1, -1e4]), np.array([2, 1e4])
+    report = minimize(problem, PSLAlgorithm(), seed=1).pareto_set.report()
+    assert (report.constant_variables, list(report.active_constraints)) == ({}, ["G[1]"])
+
+
+@pytest.mark.parametrize(
+    ("helps", "gain", "verdict"),
+    [(False, 0, "is unlikely to help"), (True, 0, "may help"), (True, 0.01, "would help")],
+)
+def test_the_verdict_on_more_budget_rests_on_evidence(helps, gain, verdict):
+    report = dataclasses.replace(
+        learned("bowl").report(), more_budget_helps=helps, recent_gain=gain
+    )
+    assert ("More budget", verdict) in report.lines()
+
+
+def test_a_run_that_is_cut_short_does_not_advise_against_more_budget():
+    result = minimize(PROBLEMS["zdt3"], PSLAlgorithm(costly=False), ("n_eval", 1000), seed=1)
+    assert "unlikely" not in str(result.pareto_set.report())

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from numbers import Real
 from typing import Any
 
@@ -37,10 +38,12 @@ class Limit:
             return flat_extras(table.extras).get(self.name, np.full(len(table), np.nan))
         return getattr(table, self.part)[:, self.index]
 
+    def doubt(self, table: Table) -> Floats | int:
+        return CONFIDENCE_SDS * table.F_error[:, self.index] if self.part == OBJECTIVE else 0
+
     def excess(self, table: Table) -> Floats:
         """By how much each row may break the limit; infinite where its value is not known."""
-        values = self.values(table)
-        doubt = CONFIDENCE_SDS * table.F_error[:, self.index] if self.part == OBJECTIVE else 0
+        values, doubt = self.values(table), self.doubt(table)
         excess = np.maximum(np.maximum(values - self.high, self.low - values) + doubt, 0)
         if self.allowed is not None:
             excess += ~np.isin(values, self.allowed)
@@ -63,7 +66,8 @@ class Limits:
         if not isinstance(limits, Mapping):
             raise ValueError(f"`limits` is {limits!r}. Pass a dict, such as {{0: 10.0}}.")
         extras = flat_extras(extras)
-        return cls(tuple(_limit(key, given, columns, extras) for key, given in limits.items()))
+        each = (_limit(key, given, columns, extras) for key, given in limits.items())
+        return cls(tuple(limit for limit in each if limit is not None))
 
     @classmethod
     def up_to(cls, worst: Floats, columns: Columns) -> "Limits":
@@ -107,12 +111,16 @@ class Limits:
             xl[i], xu[i] = max(xl[i], limit.low), min(xu[i], limit.high)
         return xl, xu
 
+    @property
+    def listed(self) -> dict[int, Floats]:
+        """The only values that some variables may take."""
+        return {limit.index: limit.allowed for limit in self.each if limit.allowed is not None}
+
     def with_allowed(self, X: Floats, rng: np.random.Generator) -> Floats:
         """`X`, with a random allowed value in the place of each that is not."""
-        for limit in self.each:
-            if limit.allowed is not None:
-                X, wrong = X.copy(), ~np.isin(X[:, limit.index], limit.allowed)
-                X[wrong, limit.index] = rng.choice(limit.allowed, np.count_nonzero(wrong))
+        for i, allowed in self.listed.items():
+            X, wrong = X.copy(), ~np.isin(X[:, i], allowed)
+            X[wrong, i] = rng.choice(allowed, np.count_nonzero(wrong))
         return X
 
     def check_bounds(self, xl: Floats, xu: Floats, columns: Columns) -> None:
@@ -120,8 +128,12 @@ class Limits:
         for limit in self.on(VARIABLE).each:
             i = limit.index
             if max(xl[i], limit.low) > min(xu[i], limit.high):
-                values = _attained(limit, np.array([xl[i], xu[i]]), columns, whole_range=True)
-                raise ValueError(f"No solution meets {limit.text}: the problem has {values}.")
+                ends = columns.values(np.array([xl[i], xu[i]]), i).tolist()
+                values = "whole numbers " * (i in columns.integers) + "from {:g} to {:g}"
+                values = (
+                    listed(columns.options[i]) if i in columns.options else values.format(*ends)
+                )
+                raise ValueError(f"No solution meets {limit.text}: its values are {values}.")
 
     def unmet(self, table: Table, columns: Columns) -> str:
         """That no row of `table` meets the limits, and what its rows attain."""
@@ -129,7 +141,8 @@ class Limits:
         for index, limit in enumerate(self.each):
             others = np.delete(kept, index, axis=1).all(1)
             together = len(self.each) > 1 and bool(others.any())
-            values = limit.values(table)[others if together else slice(None)]
+            assured = limit.values(table) + limit.doubt(table) * (1 if limit.high < np.inf else -1)
+            values = assured[others if together else slice(None)]
             if len(values := values[~np.isnan(values)]):
                 ranges.append(
                     _attained(limit, values, columns) + " within the other limits" * together
@@ -140,39 +153,42 @@ class Limits:
         return f"A solution must meet {asked}{doubt}, but none was found.{attained}"
 
 
-def _attained(limit: Limit, values: Floats, columns: Columns, whole_range: bool = False) -> str:
+def _attained(limit: Limit, values: Floats, columns: Columns) -> str:
     if limit.part == VARIABLE and columns.unordered[limit.index]:
-        options = columns.options[limit.index]
-        shown = options if whole_range else columns.values(np.unique(values), limit.index).tolist()
-        return f"{limit.name} = {listed(shown)}"
+        return f"{limit.name} = {listed(columns.values(np.unique(values), limit.index).tolist())}"
     if limit.part == VARIABLE:
         values = columns.values(values, limit.index).astype(float)
     elif limit.part == OBJECTIVE:
         values = values * columns.signs[limit.index]
-    return f"{limit.name} from {_outwards(values.min(), values.max())}"
+    return f"{limit.name} from {_inwards(values.min(), values.max())}"
 
 
-def _outwards(low: float, high: float) -> str:
-    """The range in six digits, rounded so that either end can be attained as a limit."""
-    ends = []
-    for value, direction in ((low, 1), (high, -1)):
-        shown = float(f"{value:.6g}")
-        if direction * shown < direction * value and low < high:
-            shown += direction * 10 ** (np.floor(np.log10(abs(value))) - 5)
-        ends.append(f"{shown:.6g}")
-    return " to ".join(ends)
+def _inwards(low: float, high: float) -> str:
+    """The range in six digits or more, rounded so that either end can be attained as a limit."""
+    for digits in range(6, 18):
+        least, most = (
+            Context(digits, rounding).create_decimal(repr(float(value)))
+            for value, rounding in ((low, ROUND_CEILING), (high, ROUND_FLOOR))
+        )
+        if least <= most:
+            break
+    return " to ".join(f"{float(end):.{digits}g}" for end in (least, most))
 
 
-def _limit(key: Key, given: Any, columns: Columns, extras: Mapping[str, np.ndarray]) -> Limit:
+def _limit(
+    key: Key, given: Any, columns: Columns, extras: Mapping[str, np.ndarray]
+) -> Limit | None:
     name, part, index = _place(key, columns, extras)
+    if given is None:
+        return None
     discrete = part == VARIABLE and bool(columns.discrete[index])
     if discrete and (values := _listed_values(given, index, columns)) is not None:
         return _among(name, index, values, columns)
     maximized = part == OBJECTIVE and index in columns.maximized
     low, high = _pair(key, given, maximized)
-    text = f"{low:g} <= " * (low > -np.inf) + name + f" <= {high:g}" * (high < np.inf)
+    text = f"{low:.12g} <= " * (low > -np.inf) + name + f" <= {high:.12g}" * (high < np.inf)
     if high == np.inf:
-        text = f"{name} >= {low:g}"
+        text = f"{name} >= {low:.12g}"
     if maximized:
         low, high = -high, -low
     elif discrete and index in columns.options:
@@ -216,10 +232,10 @@ def _listed_values(given: Any, variable: int, columns: Columns) -> list[Any] | N
     several = isinstance(given, Collection) and not isinstance(given, str)
     if columns.unordered[variable]:
         is_option = not np.isnan(columns.codes([given], variable)[0])
-        return list(given) if several and not is_option else None if given is None else [given]
+        return list(given) if several and not is_option else [given]
     if not several:
         is_switch = variable in columns.binaries or isinstance(given, bool | np.bool_)
-        return [given] if (is_switch or not isinstance(given, Real)) and given is not None else None
+        return [given] if is_switch or not isinstance(given, Real) else None
     is_count = variable in columns.integers and not isinstance(given, set | frozenset | range)
     is_pair = len(given) == 2 and (isinstance(given, tuple) or is_count or None in list(given))
     return None if is_pair else list(given)

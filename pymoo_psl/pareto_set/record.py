@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 MOST_FINDS, MOST_FOUND_NUMBERS = 10_000, 20_000_000
 # The predictions that show whether a repair changes any.
 REPAIR_TRIALS = 500
+# Values of an objective are as good as equal within this share both of its range and of their size.
+TIE = 1e-7
 
 
 @dataclass(eq=False, repr=False)
@@ -142,6 +144,17 @@ class Record:
         if not evaluated.all():
             kept[evaluated] = non_dominated(summary.F[evaluated])
         return np.flatnonzero(kept)
+
+    def order(self, F: Floats, objective: int, excess: Floats) -> Indices:
+        """Rows by their `excess` over constraints, and then by one objective. Among those that are
+        as good as the best in it, the other objectives decide."""
+        values = F[:, objective]
+        least = np.fmin.reduce(values[excess == 0], initial=np.inf)
+        if least < np.inf:
+            values = np.maximum(
+                values, least + TIE * min(self.network.scale[objective], abs(least))
+            )
+        return np.lexsort([self.network.scaled(F).sum(1), values, excess])
 
     def keep(self, found: Table) -> None:
         """Add feasible rows to the finds, unless they are stored already."""

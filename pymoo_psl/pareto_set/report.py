@@ -149,7 +149,12 @@ class Report(Run):
 
 
 def _longest(stretches: list[tuple[Any, float, float]]) -> str:
-    """The longest stretches, in their own order."""
+    """The longest stretches, in their own order. A number that keeps changing gets its range."""
+    values = [value for value, _, _ in stretches]
+    if len(values) > MOST_ITEMS and all(type(value) in (int, float) for value in values):
+        (first, start, _), (last, _, end) = stretches[0], stretches[-1]
+        ends = f"{first:g} at {start:.5g}, {last:g} at {end:.5g}"
+        return f"{ends}, and from {min(values):g} to {max(values):g} in between"
     shown = sorted(stretches, key=lambda stretch: stretch[1] - stretch[2])[:MOST_ITEMS]
     texts = [
         printed(value) + (f" from {low:.5g} to {high:.5g}" if low < high else f" at {low:.5g}")

@@ -135,8 +135,7 @@ class Search:
             found = known
         if not found:
             raise ValueError(limits.unmet(stored, record.columns) + self._how_to_search())
-        totals = self.network.scaled(found.F).sum(1)
-        return self._answer(found[np.lexsort([totals, found.F[:, objective]])])
+        return self._answer(found[record.order(found.F, objective, np.zeros(len(found)))])
 
     def _by_models(
         self, objective: int, limits: Limits, X: Floats, widely: bool, known: Table

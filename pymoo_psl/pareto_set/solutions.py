@@ -157,7 +157,8 @@ class Solutions:
             import pandas as pd
         except ImportError as error:
             raise ImportError("DataFrames need pandas: install the extra `pandas`.") from error
-        return pd.DataFrame(self.to_dict())
+        # A catalogue such as [1, 1.5] holds objects, so that its options keep their types.
+        return pd.DataFrame(self.to_dict()).infer_objects()
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """The solutions as CSV text, which is also written to `path` if that is given."""

@@ -70,7 +70,9 @@ def predicted_volume(front: Front, surrogate: Surrogate, data: Data) -> float:
 def _serve(training: DefaultTraining, surrogate: Surrogate, sds: Floats) -> None:
     conditions = Conditions(0, np.zeros(len(sds)), n_discrete=int(training.space.discrete.sum()))
     left = MOST_GENERATIONS
-    while request := training.ask(Budget(MOST_ROWS - training.state.rows, (left := left - 1)), conditions):
+    while request := training.ask(
+        Budget(MOST_ROWS - training.state.rows, (left := left - 1)), conditions
+    ):
         if request.calibrate:
             training.tell(Reply(np.empty((0, len(sds)))))
         else:
