@@ -1,56 +1,70 @@
-"""A costly problem, evaluated one row at a time on a local Dask cluster.
+"""An external program as the simulator, run in parallel on Dask, with a journal.
 
-Each step sends its solutions and their difference probes as one batch, so the workers stay busy.
+Kill it at any time, even with `kill -9`, and start it again: it repeats no finished simulation.
+Start it with a larger --n-eval, and it adds to what it has.
 """
 
 import argparse
+import json
+import subprocess
+import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import numpy as np
 from dask.distributed import Client
 from pymoo.core.problem import ElementwiseProblem
+from pymoo.core.variable import Choice, Real
 from pymoo.optimize import minimize
 from pymoo.parallelization.dask import DaskParallelization
-from scipy.integrate import solve_ivp
 
 from pymoo_psl import PSLAlgorithm
 
+SIMULATOR = [sys.executable, str(Path(__file__).resolve().with_name("_quarter_car.py"))]
+TYRES = {"touring": 160e3, "sport": 220e3}  # N/m
+WORKERS = 4
+
 
 class Suspension(ElementwiseProblem):
-    """A mass on a spring and a damper rolls over a 5 cm step."""
+    """Comfort against travel, while the tyre keeps its grip."""
 
-    objective_names = ("acceleration", "travel")
-    variable_names = ("stiffness", "damping")
+    objective_names, constraint_names = ("acceleration", "travel"), ("grip",)
 
     def __init__(self, **kwargs):
-        super().__init__(n_var=2, n_obj=2, xl=np.array([20, 1]), xu=np.array([200, 20]), **kwargs)
+        variables = {
+            "spring": Real(bounds=(10e3, 60e3)),
+            "damper": Real(bounds=(500, 5000)),
+            "tyre": Choice(options=list(TYRES)),
+        }
+        super().__init__(vars=variables, n_obj=2, n_ieq_constr=1, **kwargs)
 
     def _evaluate(self, x, out, *args, **kwargs):
-        stiffness, damping = x
-
-        def motion(time, state):
-            travel, speed = state[:2]
-            acceleration = -stiffness * travel - damping * speed
-            return speed, acceleration, acceleration**2, travel**2
-
-        end = solve_ivp(motion, (0, 3), [0.05, 0, 0, 0], rtol=1e-6, atol=1e-10).y[:, -1]
-        out["F"] = np.sqrt(end[2:] / 3)
+        with TemporaryDirectory() as folder:
+            Path(folder, "input.json").write_text(json.dumps(x | {"tyre": TYRES[x["tyre"]]}))
+            try:
+                subprocess.run(SIMULATOR, cwd=folder, check=True, timeout=600)
+            except (subprocess.CalledProcessError, subprocess.TimeoutExpired):
+                return  # without F, the design counts as failed
+            found = json.loads(Path(folder, "output.json").read_text())
+        out["F"] = [found["acceleration"], found["travel"]]
+        out["G"] = [found["load_swing"] - 1000]
+        out["load_swing"] = found["load_swing"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default="output")
-    parser.add_argument("--quick", action="store_true", help="a smaller budget")
+    parser.add_argument("--n-eval", type=int, default=60)
+    parser.add_argument("--quick", dest="n_eval", action="store_const", const=24)
     options = parser.parse_args()
-    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
-        problem = Suspension(elementwise_runner=DaskParallelization(client))
-        result = minimize(
-            problem, PSLAlgorithm(), ("n_eval", 300 if options.quick else 2000), seed=1
-        )
-        print(result.pareto_set.report())
-        print(result.pareto_set.knee())
     options.out.mkdir(parents=True, exist_ok=True)
-    result.pareto_set.save(options.out / "suspension.npz")
+    # Threads will do, since each only waits for its program. On a cluster, pass its address.
+    with Client(processes=False, threads_per_worker=WORKERS, dashboard_address=None) as client:
+        problem = Suspension(elementwise_runner=DaskParallelization(client))
+        algorithm = PSLAlgorithm(batch_size=WORKERS, journal=options.out / "suspension.csv")
+        result = minimize(problem, algorithm, ("n_eval", options.n_eval), seed=1, verbose=True)
+        result.pareto_set.save(options.out / "suspension.npz")
+        print(result.pareto_set.report())
+        print(result.pareto_set.best("acceleration", {"travel": 0.055}))
 
 
 if __name__ == "__main__":

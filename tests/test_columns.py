@@ -131,6 +131,18 @@ def test_vtype_is_understood_in_any_spelling(vtype, dtype):
     assert sorted(result.F[:, 0]) == list(range(8))
 
 
+def test_long_rows_are_not_evaluated_twice_and_keep_their_extra_outputs():
+    class Knapsack(Problem):
+        def _evaluate(self, x, out):
+            seen.extend(map(bytes, x))
+            out["F"], out["count"] = [x @ worth[0], ~x @ worth[1]], x.sum(1)
+
+    worth, seen = np.random.default_rng(0).random((2, 150)), []
+    result = learn_cheaply(Knapsack(150, 2, xl=0, xu=1, vtype=bool), ("n_eval", 1500))
+    assert len(set(seen)) == len(seen)
+    np.testing.assert_array_equal(result.opt.get("count"), result.X.sum(1))
+
+
 def test_a_maximised_objective_keeps_its_sign_in_every_setting():
     def f(x):
         return [root(x)[0], -root(x)[1]]

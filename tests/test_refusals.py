@@ -37,6 +37,8 @@ def test_settings_given_to_minimize_are_checked_and_used():
         (Problem(n_var=2, n_obj=1000), "1,000 objectives.*32"),
         (Problem(n_var=10**9, n_obj=2), "1,000,000,000 variables.*1,000,000"),
         (Problem(n_var=2, n_obj=2, n_ieq_constr=10**7), "10,000,000 constraints"),
+        (Problem(n_var=10_001, n_obj=2, vtype=bool), "10,001 discrete variables.*10,000"),
+        (Problem(n_obj=2, vars={"part": Choice(options=range(10**9))}), "options.*1,000,000"),
     ],
 )
 def test_problems_that_do_not_fit_are_refused(problem, message):

@@ -66,7 +66,7 @@ class Limits:
     def check(self, n_obj: int, n_var: int, modelled: bool, n_known: int) -> None:
         least_rows, least_generations = 100 + 10 * n_obj + 5 * min(n_var, 100), LEAST_GENERATIONS
         if modelled:
-            least_rows = max(1, n_var + 2 - n_known)
+            least_rows = max(1, min(least_rows, n_var + 2) - n_known)
             least_generations = 1 if least_rows == 1 else least_generations
         for kind, given, least in (
             ("n_eval", self.rows, least_rows),

@@ -1,6 +1,7 @@
 """The problem's variables, checked."""
 
 from collections.abc import Iterable
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from pymoo_psl.model.columns import Columns
 MOST_OBJECTIVES = 32
 MOST_VARIABLES = 1_000_000
 MOST_CONSTRAINTS = 10_000
+MOST_DISCRETE_VARIABLES, MOST_OPTIONS = 10_000, 1_000_000
 # Finding the corners alone takes this many derivatives at once: objectives x outputs x variables.
 MOST_DERIVATIVES = 20_000_000
 
@@ -42,6 +44,10 @@ def columns_of(problem: Problem, **names: Any) -> Columns:
         kinds = [_kind_of_variable(key, variable) for key, variable in declared.items()]
         options = enumerate(declared.values())
         names |= {"options": {i: v.options for i, v in options if isinstance(v, Choice)}}
+        sizes = map(length_hint, names["options"].values())
+        _check_count("options in its catalogues", sum(sizes), 0, MOST_OPTIONS)
+    n_discrete = len(kinds) - kinds.count(float)
+    _check_count("discrete variables", n_discrete, 0, MOST_DISCRETE_VARIABLES)
     return Columns.of(
         *(problem.n_obj, problem.n_var, problem.n_ieq_constr, problem.n_eq_constr),
         integers=[i for i, kind in enumerate(kinds) if kind is int],
@@ -129,13 +135,13 @@ def check_sizes(problem: Problem) -> None:
             "For one objective, use pymoo's CMAES or GA."
         )
     derivatives = problem.n_obj * (problem.n_obj + problem.n_constr) * problem.n_var
-    for what, count, least, most in (
-        ("objectives", problem.n_obj, 2, MOST_OBJECTIVES),
-        ("variables", problem.n_var, 1, MOST_VARIABLES),
-        ("constraints", problem.n_constr, 0, MOST_CONSTRAINTS),
-        ("objectives x (objectives + constraints) x variables", derivatives, 0, MOST_DERIVATIVES),
-    ):
-        if not least <= count <= most:
-            raise ValueError(
-                f"The problem has {count:,} {what}, but the limit is {least} to {most:,}."
-            )
+    _check_count("objectives", problem.n_obj, 2, MOST_OBJECTIVES)
+    _check_count("variables", problem.n_var, 1, MOST_VARIABLES)
+    _check_count("constraints", problem.n_constr, 0, MOST_CONSTRAINTS)
+    product = "objectives x (objectives + constraints) x variables"
+    _check_count(product, derivatives, 0, MOST_DERIVATIVES)
+
+
+def _check_count(what: str, count: int, least: int, most: int) -> None:
+    if not least <= count <= most:
+        raise ValueError(f"The problem has {count:,} {what}, but the limit is {least} to {most:,}.")
