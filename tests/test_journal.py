@@ -4,8 +4,10 @@ import csv
 import pickle
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.pool import ThreadPool
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -296,6 +298,24 @@ class Plant(ElementwiseProblem):
             os.kill(os.getpid(), signal.SIGKILL)
         out["F"] = [x @ x, (x - 1) @ (x - 1)]
 """
+
+
+def test_the_dask_example_goes_on_after_kill_9(tmp_path):
+    example, journal = (
+        Path(__file__).parents[1] / "examples/dask_cluster.py",
+        tmp_path / "suspension.csv",
+    )
+    command = [sys.executable, example, "--quick", "--out", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as first:
+        while first.poll() is None and not (journal.exists() and len(table(journal)) >= 6):
+            time.sleep(0.01)
+        first.kill()
+    before = journal.read_text()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    rows = [row for row in table(journal) if not row.get("for a query")]
+    assert 6 < before.count("\n") < 25
+    assert before.partition("\n")[2] in journal.read_text()
+    assert len({(row["spring"], row["damper"], row["tyre"]) for row in rows}) == len(rows) == 24
 
 
 def test_the_command_goes_on_after_kill_9(journal, tmp_path):
