@@ -1,179 +1,142 @@
 """The phases that evaluate rows for the models: a design, and then the rows that they favour."""
 
-from dataclasses import dataclass, field
+from abc import abstractmethod
 from math import ceil
 
 import numpy as np
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
-from pymoo_psl.core.data import Data
-from pymoo_psl.core.exchange import Domain, Reply, Request
+from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
 from pymoo_psl.phases.base import Phase
-from pymoo_psl.phases.noise import NoiseTest, notable_noise
+from pymoo_psl.phases.knowledge import Knowledge, Turn, estimated
+from pymoo_psl.phases.noise import row_to_test
 from pymoo_psl.phases.state import State
-from pymoo_psl.surrogate import Surrogate
 from pymoo_psl.surrogate.choice import Chooser
 from pymoo_psl.surrogate.selection import leaders
-from pymoo_psl.surrogate.sites import Sites, unseen
+from pymoo_psl.surrogate.sites import Sites, is_among, unseen
 
-# The fewest rows with values that models are fitted to.
-FEWEST_ROWS = 3
 # Without a batch size, a batch is at least this share of the budget, and this share of the rows
-# past the first so many.
+# past the first so many. That bounds the models' own time.
 BUDGET_SHARE, ROWS_SHARE, SINGLE_ROWS = 1 / 150, 1 / 16, 80
+# However large the batch size, the models get this many chances to learn.
+FEWEST_BATCHES = 4
 # Rows that are still out are believed to come back, up to so many.
 MOST_PENDING = 256
-# Noise is tested for at this many rows, and again when they have grown by this factor.
-FIRST_TEST, TEST_GROWTH = 20, 3
-# Among whole numbers a test must repeat a row. It takes a model that misses this share of a range.
-DISCRETE_SUSPICION = 0.03
-# Under noise, each choice is evaluated once more for every so many rows that there are.
+# Under noise, each choice is evaluated once more for every so many rows that there are. That keeps
+# the distinct rows few enough for a model to hold them all.
 ROWS_PER_REPEAT = 100
-# An evaluated row counts as feasible this many standard errors inside a noisy constraint.
-CONFIDENCE = 1.645
-
-
-@dataclass
-class Knowledge:
-    """What the models' phases share."""
-
-    surrogate: Surrogate
-    #: The last choice's best candidates, and the rows that were asked for but have no values yet.
-    kept: Floats
-    pending: Floats
-    #: Rows that came back rounded or repaired, so that they are not asked for again.
-    changed: Floats
-    test: NoiseTest = field(default_factory=NoiseTest)
-    last_test: int = 0
-
-    @classmethod
-    def none(cls, domain: Domain) -> "Knowledge":
-        surrogate = Surrogate(domain.n_obj, domain.space.unordered, np.zeros(domain.n_out))
-        return cls(surrogate, *np.empty((3, 0, domain.n_var)))
-
-    @property
-    def noisy(self) -> bool:
-        return self.test.found or bool(self.surrogate.noise.any())
-
-
-def estimated(state: State, surrogate: Surrogate, rows: Points) -> Data:
-    """The evaluated rows, with the models' estimates in the place of noisy values."""
-    if not surrogate.noise.any():
-        return state.data.updated()
-    points, errors = surrogate.estimates(Sites.of(rows.Z, rows.Y))
-    allowed = state.domain.space.allows(points.Z)
-    doubtful = points.feasible & (points.C + CONFIDENCE * errors[:, points.n_obj :] > 0).any(1)
-    data = Data(state.domain, state.task.ideal, state.task.nadir)
-    data.add(points[allowed & ~doubtful])
-    return data.updated()
 
 
 class Modelling(Phase):
-    """Evaluates rows until the run has `last_row` of them."""
+    """One batch out of the `rows` that the models have left."""
 
-    def __init__(self, knowledge: Knowledge, last_row: float) -> None:
-        self.knowledge, self.last_row = knowledge, last_row
+    def __init__(self, known: Knowledge, rows: int) -> None:
+        self.known, self.rows, self.asked = known, rows, False
 
-    def rows_left(self, state: State, budget: Budget) -> int:
-        fitting = (
-            budget.generations * (state.task.batch_size or np.inf) if budget.generations else 0
-        )
-        return int(max(0, min(budget.rows, self.last_row - state.rows, fitting)))
+    @abstractmethod
+    def choose(self, state: State, budget: Budget) -> Request: ...
+
+    def ask(self, state: State, budget: Budget) -> Request | None:
+        if self.asked:
+            return None
+        self.asked, request = True, self.choose(state, budget)
+        return request if len(request.Z) else None
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:
-        known = self.knowledge
+        known, Z = self.known, reply.rows(request)
         state.data.record(request, reply)
         state.data.update()
-        if reply.pending is not None:
-            known.pending = np.concatenate([known.pending, reply.rows(request)[reply.pending]])
-        if reply.Z is not None:
-            known.changed = np.concatenate([known.changed, unseen(request.Z, reply.Z)])
+        pending = np.zeros(len(Z), dtype=bool) if reply.pending is None else reply.pending
+        known.pending = np.concatenate([known.pending, Z[pending]])
+        if (repaired := ~(pending | is_among(request.Z, Z))).any():
+            asked = Points(request.Z, reply.Y, state.domain.n_obj)
+            known.unrepaired = known.unrepaired.joined(asked[repaired])
+
+    def batch_size(self, state: State) -> int | None:
+        size = state.task.batch_size
+        return size and min(size, ceil((state.rows + self.rows) / FEWEST_BATCHES))
 
 
 class Design(Modelling):
     """The user's starts and a Latin hypercube, as far as known rows do not take their place."""
 
     activity = "sample"
-    told = False
 
-    def ask(self, state: State, budget: Budget) -> Request | None:
-        space, starts, left = state.domain.space, state.task.starts, self.rows_left(state, budget)
-        if self.told or not left:
-            return None
-        known = state.data.rows.Z
-        starts = unseen(starts, known)
-        starts = starts[
-            np.linspace(0, len(starts) - 1, min(len(starts), ceil(left / 3))).astype(int)
-        ]
-        wanted = min(2 * space.n_var + 2, max(space.n_var + 1, left // 3))
+    def choose(self, state: State, budget: Budget) -> Request:
+        space, known, third = state.domain.space, state.data.rows.Z, ceil(self.rows / 3)
+        self.known.turn = Turn.ON
+        starts = unseen(state.task.starts, known)
+        starts = starts[np.linspace(0, len(starts) - 1, min(len(starts), third)).astype(int)]
+        wanted = np.clip(third, space.n_var + 1, 2 * space.n_var + 2)
         count = max(0, wanted - len(known) - len(starts))
-        count += -(count + len(starts)) % (state.task.batch_size or 1)
+        count += -(count + len(starts)) % (self.batch_size(state) or 1)
         Z = np.concatenate([starts, space.sample(count, state.rng, starts)]) if count else starts
-        return Request(Z) if len(Z := unseen(Z, known)[:left]) else None
-
-    def tell(self, state: State, request: Request, reply: Reply) -> None:
-        super().tell(state, request, reply)
-        self.told = True
+        return Request(unseen(Z, known)[: self.rows])
 
 
 class Infill(Modelling):
-    """Batch after batch of the rows that are expected to gain the most."""
+    """The rows that are expected to gain the most."""
 
     activity = "model"
 
-    def ask(self, state: State, budget: Budget) -> Request | None:
-        if not (left := self.rows_left(state, budget)):
-            return None
-        rows, known, space = state.data.rows, self.knowledge, state.domain.space
+    def choose(self, state: State, budget: Budget) -> Request:
+        known, rows = self.known, state.data.rows.joined(self.known.unrepaired)
         known.pending = unseen(known.pending, rows.Z)[-MOST_PENDING:]
-        size = int(max(BUDGET_SHARE * (state.rows + left), ROWS_SHARE * (state.rows - SINGLE_ROWS)))
-        size = max(size, ceil(left / budget.generations), 1)
-        size = min(state.task.batch_size or size, left)
-        taken = np.concatenate([rows.Z, known.pending, known.changed])
-        if (~rows.failed).sum() < FEWEST_ROWS:
-            size = min(left, state.task.batch_size or max(size, state.rows // 10))
-            Z = unseen(space.sample(size + 100, state.rng), taken)[:size]
-            return Request(Z) if len(Z) else None
-        known.surrogate = known.surrogate.updated(rows.Z, rows.Y)
-        data = estimated(state, known.surrogate, rows)
+        size, repeat = self._size(state, budget), False
+        if known.can_model(state.data.rows):
+            known.surrogate = known.surrogate.updated(rows.Z, rows.Y)
+            Z = rows.Z[:0] if known.noisy else row_to_test(state, known, self.rows)
+            repeat = known.noisy or len(Z) > 0
+            if known.surrogate.noise.any():
+                Z = self._repeated(state, rows, size)
+            elif len(Z) < size:
+                Z = np.concatenate([Z, self._promising(state, rows, size - len(Z))])
+        else:
+            Z, size = rows.Z[:0], max(size, min(self.rows, state.rows // 10))
+        Z = Z if len(Z) else self._random(state, rows)[:size]
+        known.exhausted = not len(Z)
+        return Request(Z, repeat=repeat)
+
+    def _size(self, state: State, budget: Budget) -> int:
+        shares = BUDGET_SHARE * (state.rows + self.rows), ROWS_SHARE * (state.rows - SINGLE_ROWS)
+        size = self.batch_size(state) or int(max(*shares, 1))
+        return min(max(size, ceil(self.rows / budget.generations)), self.rows)
+
+    def _repeated(self, state: State, rows: Points, size: int) -> Floats:
+        """Whole batches of `size`, in which each row comes several times."""
+        repeats = min(1 + len(rows) // ROWS_PER_REPEAT, self.rows)
+        Z = np.tile(self._promising(state, rows, ceil(size / repeats), repeats), (repeats, 1))
+        return Z[: min(self.rows, max(size, len(Z) - len(Z) % size))]
+
+    def _promising(self, state: State, rows: Points, k: int, repeats: int = 1) -> Floats:
+        known, surrogate, rng = self.known, self.known.surrogate, state.rng
+        data, done = estimated(state, surrogate), rows
         if len(data.best):
             state.history.append((state.rows, data.best.F))
-        if known.noisy:
-            repeats = min(1 + len(rows) // ROWS_PER_REPEAT, left)
-            taken = np.concatenate([rows.Z[~rows.evaluated], known.pending, known.changed])
-            Z = self._chosen(state, data, rows, taken, ceil(size / repeats), repeats)
-            Z = np.tile(Z, (repeats, 1))
-            Z = Z[: min(left, len(Z) - len(Z) % size or size)]
-            return Request(Z, repeat=True) if len(Z) else None
-        Z = test = self._test(state, rows, left)
-        if len(test) < size:
-            Z = np.concatenate([test, self._chosen(state, data, rows, taken, size - len(test), 1)])
-        return Request(Z, repeat=len(test) > 0) if len(Z) else None
-
-    def _chosen(
-        self, state: State, data: Data, rows: Points, taken: Floats, k: int, repeats: int
-    ) -> Floats:
-        known, rng = self.knowledge, state.rng
-        points = known.surrogate.estimates(Sites.of(rows.Z, rows.Y))[0] if known.noisy else rows
-        chooser = Chooser.of(known.surrogate, data, points, taken, rng)
-        shortlist = chooser.search(points.Z[leaders(points)], known.kept, k, rng)
-        known.kept = shortlist.Z
+        if surrogate.noise.any():
+            rows, done = surrogate.estimates(Sites.of(rows.Z, rows.Y))[0], rows[~rows.evaluated]
+        chooser = Chooser.of(surrogate, data, rows, np.concatenate([done.Z, known.pending]), rng)
+        shortlist = chooser.search(rows.Z[leaders(rows)], known.shortlist, k, rng)
+        known.shortlist = shortlist.Z
         return chooser.batch(shortlist, k, known.pending, repeats)
 
-    def _test(self, state: State, rows: Points, left: int) -> Floats:
-        """A row for the test of noise, if one is due and the models miss enough; or no rows."""
-        known, best = self.knowledge, state.data.best
-        due = TEST_GROWTH * known.last_test or min(FIRST_TEST, state.rows + left - 2)
-        if len(Z := known.test.follow_up(state, rows)) or state.rows < due or known.noisy:
-            return Z
-        suspect = known.surrogate.errors > notable_noise(state)
-        if state.domain.space.discrete.all():
-            unexplained = [m.floor**0.5 * m.parts.warp.width for m in known.surrogate.models]
-            sizes = DISCRETE_SUSPICION * state.data.scale.range
-            suspect = (unexplained[: rows.n_obj] > sizes) & (len(rows) > 2 * FIRST_TEST)
-        if not suspect.any() or not len(tested := best or state.data.closest):
-            return Z
-        known.last_test = max(state.rows, 1)
-        return known.test.start(state, tested.Z[state.rng.integers(len(tested))])
+    def _random(self, state: State, rows: Points) -> Floats:
+        """New rows; none only if the space has no more."""
+        space, most = state.domain.space, state.domain.most_rows
+        Z = space.every_row() if space.size <= most else space.sample(self.rows + 100, state.rng)
+        return state.rng.permutation(unseen(Z, np.concatenate([rows.Z, self.known.pending])))
+
+
+class HandOver(Phase):
+    """The default plan goes on from the best rows."""
+
+    def __init__(self, known: Knowledge) -> None:
+        self.known = known
+
+    def ask(self, state: State, budget: Budget) -> None:
+        if self.known.turn is Turn.ON:
+            state.resize_population(budget)
+            state.select(state.data.best or state.data.closest)
+        self.known.turn = Turn.OVER

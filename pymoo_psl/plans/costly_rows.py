@@ -2,43 +2,84 @@
 
 from math import inf
 
+import numpy as np
+
 from pymoo_psl.core.budget import Budget
+from pymoo_psl.phases.knowledge import Knowledge, Turn
 from pymoo_psl.phases.state import State
 
-# Models choose all rows of budgets up to this, and the opening of those below the second.
+# Models choose all rows of a budget up to the first, and ever fewer up to the second, from where
+# the default plan does as well in a small part of the time.
 MOST_MODELLED_ROWS, LEAST_CHEAP_ROWS = 2000, 10_000
-# The rows of an opening per variable, their fewest and their most.
-OPENING_PER_VARIABLE, LEAST_OPENING, MOST_OPENING = 30, 120, 400
-# Beyond these sizes, descent does more with a budget that allows it at all.
-MOST_VARIABLES, MOST_OBJECTIVES, MOST_OUTPUTS = 40, 6, 40
+OPENING = 2000
+# Accurate models have nothing left to learn. After the first so many rows, which look for other
+# pieces of the front, they give way if the second are left for the default plan.
+LEAST_OPENING, AMPLE_ROWS = 120, 1000
+# Beyond these sizes, gradients do more with any budget that allows them.
+MOST_REAL_VARIABLES, MOST_VARIABLES, MOST_OBJECTIVES, MOST_OUTPUTS = 40, 100, 6, 40
 # The default plan needs this many rows, and this many more per variable, up to a hundred of them.
 LEAST_DEFAULT_ROWS, LEAST_PER_VARIABLE = 120, 5
 # A shorter time limit leaves too little for the models' own work.
-LEAST_SECONDS = 30
+LEAST_SECONDS = 15
 # Without a budget: the rows per variable of a costly run and its fewest, and a noisy run's rows.
 COSTLY_PER_VARIABLE, LEAST_COSTLY_ROWS, NOISY_ROWS = 20, 100, 5000
 
 
-def last_modelled_row(state: State, budget: Budget, noisy: bool, first_row: int) -> float:
-    """The count of rows at which the models stop, in a run or an extension from `first_row`."""
-    task, domain, total = state.task, state.domain, state.rows + budget.rows
-    if total == inf or (budget.may_stop and total >= first_row + LEAST_CHEAP_ROWS):
-        rows = max(LEAST_COSTLY_ROWS, COSTLY_PER_VARIABLE * domain.n_var)
-        rows = rows if task.costly else NOISY_ROWS if noisy else 0
-        return first_row + (max(rows, budget.generations) if rows and not budget.may_stop else rows)
-    if noisy:
-        return inf if budget.timed else total
-    if task.costly is False or (budget.seconds < LEAST_SECONDS and not task.costly):
+def modelled_rows(state: State, budget: Budget, known: Knowledge) -> int:
+    """How many more rows the models are to choose."""
+    if known.exhausted or not budget.affords(1):
         return 0
-    all_rows = MOST_MODELLED_ROWS if budget.timed else total
+    rows = min(budget.rows, _last_row(state, budget, known) - state.rows)
+    return int(rows) if rows >= 1 else 0
+
+
+def hands_over(state: State, budget: Budget, known: Knowledge) -> bool:
+    """Whether the default plan goes on where the models stop."""
+    if known.noisy or known.exhausted:
+        return False
+    if state.task.costly and _is_open(state, budget, known):
+        return False
+    return known.turn is Turn.DUE or budget.affords(LEAST_DEFAULT_ROWS)
+
+
+def _is_open(state: State, budget: Budget, known: Knowledge) -> bool:
+    """Whether the rows have no limit, or only a far cap."""
+    rows = state.rows + budget.rows - known.first_row
+    return rows == inf or (budget.may_stop and rows >= LEAST_CHEAP_ROWS)
+
+
+def _last_row(state: State, budget: Budget, known: Knowledge) -> float:
+    task, total = state.task, state.rows + budget.rows
+    if _is_open(state, budget, known):
+        if not (task.costly or known.noisy):
+            return 0
+        if not budget.may_stop:  # only the generations are limited
+            return state.rows + budget.generations * (1 if task.costly else NOISY_ROWS / 100)
+        costly_rows = max(LEAST_COSTLY_ROWS, COSTLY_PER_VARIABLE * state.domain.n_var)
+        return known.first_row + (costly_rows if task.costly else NOISY_ROWS)
+    if known.noisy:
+        return total
     if task.costly:
-        return all_rows if total < 1.5 * MOST_MODELLED_ROWS else MOST_MODELLED_ROWS
-    large = domain.n_var > MOST_VARIABLES or domain.n_obj > MOST_OBJECTIVES
-    if large or domain.n_out > MOST_OUTPUTS or task.differentiable:
-        least = LEAST_DEFAULT_ROWS + LEAST_PER_VARIABLE * min(domain.n_var, 100)
-        return all_rows if total < least else 0
-    if total <= MOST_MODELLED_ROWS:
-        return all_rows
-    if total >= LEAST_CHEAP_ROWS or (budget.generations < inf and task.batch_size is None):
+        return total if total < MOST_MODELLED_ROWS + AMPLE_ROWS else MOST_MODELLED_ROWS
+    if task.costly is False or (known.turn is Turn.DUE and budget.seconds < LEAST_SECONDS):
         return 0
-    return min(max(OPENING_PER_VARIABLE * domain.n_var, LEAST_OPENING), MOST_OPENING)
+    least = LEAST_DEFAULT_ROWS + LEAST_PER_VARIABLE * min(state.domain.n_var, 100)
+    if not _suits_models(state):
+        return total if total < least else 0
+    if state.rows >= LEAST_OPENING and budget.rows >= AMPLE_ROWS and known.accurate(state.data):
+        return 0
+    last = np.interp(
+        total, [MOST_MODELLED_ROWS, 2500, LEAST_CHEAP_ROWS], [MOST_MODELLED_ROWS, OPENING, 0]
+    )
+    return total if total - last < least else float(last)
+
+
+def _suits_models(state: State) -> bool:
+    domain = state.domain
+    return (
+        not state.task.differentiable
+        and (~domain.space.discrete).sum() <= MOST_REAL_VARIABLES
+        and domain.n_var <= MOST_VARIABLES
+        and domain.n_obj <= MOST_OBJECTIVES
+        and domain.n_out <= MOST_OUTPUTS
+    )

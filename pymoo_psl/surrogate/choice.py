@@ -27,8 +27,10 @@ PARENTS, KEPT = 8, 40
 DARING_SHARE, DARING = 0.3, 2.0
 # In these, an objective may also stray from its model by up to so many ranges per box width from
 # the nearest known row. A model that is sure and wrong would otherwise never learn of it.
-MOST_DISTRUST = 1.0
-NOISY_DARING = 0.0
+MOST_DISTRUST = 0.6
+# Under noise, errors are inflated up to this many times the noise. Rows beside the front then get
+# chosen too, and only those show in which direction it is wrong.
+NOISY_DARING = 2.0
 # The others look this share of the ranges beyond it, without its ends that gain less than this
 # share of what they cost.
 MARGIN, LEAST_TRADE = 0.1, 0.01
@@ -79,7 +81,7 @@ class Chooser:
     scale: Scale
     region: Region
     #: Errors count so many times, which favours the unknown.
-    daring: float
+    daring: Floats
     distrust: float
     #: Rows that must not be chosen.
     taken: Floats
@@ -104,10 +106,14 @@ class Chooser:
         floored = ((seen < least + 1e-9).sum(0) >= FLOOR_ROWS) & (least < seen.max(0))
         F = F[rng.permutation(len(F))[: MOST_FRONT_ROWS.get(rows.n_obj, MOST_FRONT_ROWS[0])]]
         region = Region.undominated(F, np.where(floored, least, -np.inf), reference)
-        boldness = (DARING, MOST_DISTRUST * rng.random() ** 2) if daring else (1, 0)
-        if surrogate.noise.any():
-            boldness = boldness[0] * (1 + NOISY_DARING * rng.random() * len(data.best) ** 0.5), 0
-        return cls(surrogate, data.domain, scale, region, *boldness, taken)
+        m, noisy = rows.n_obj, surrogate.noise.any()
+        factor = np.full(m, DARING if daring else 1.0)
+        if noisy:
+            factor += (
+                rng.random() * NOISY_DARING * surrogate.noise[:m] / (surrogate.errors[:m] + 1e-300)
+            )
+        distrust = MOST_DISTRUST * rng.random() ** 2 if daring and not noisy else 0
+        return cls(surrogate, data.domain, scale, region, factor, distrust, taken)
 
     def rated(self, Z: Floats) -> Candidates:
         m = self.domain.n_obj

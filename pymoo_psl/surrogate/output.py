@@ -8,6 +8,10 @@ from pymoo_psl.arrays import Floats, Mask
 from pymoo_psl.surrogate.fitting import Evidence, Parts
 from pymoo_psl.surrogate.process import Process
 
+# A process takes its settings as certain. Fitted to noisy values they are not, and its errors were
+# measured to be this many times too small.
+NOISY_DOUBT = 1.3
+
 
 @dataclass(frozen=True, eq=False)
 class OutputModel:
@@ -32,10 +36,16 @@ class OutputModel:
         doubt, t = max(1.0, _rms(misses / (expected + 1e-300))), parts.warp(evidence.y[near])
         noise = process.scale**2 * parts.nugget
         if evidence.noisy:
+            doubt *= NOISY_DOUBT
             misses = doubt * np.sqrt(np.abs(expected**2 - noise * evidence.variances[near]))
         error = _rms(evidence.y[near] - parts.warp.inverse(t - misses))
         floor = 0 if evidence.noisy else noise
         return cls(evidence.Z, settings, parts, process, floor, doubt, error)
+
+    @property
+    def unexplained(self) -> float:
+        """The `floor` as a deviation near the warp's centre, in the output's units."""
+        return self.floor**0.5 * self.parts.warp.width
 
     def predict(self, Z: Floats, sds: float = 1) -> tuple[Floats, Floats]:
         """The median, and the standard error that fits the value `sds` of them above it."""
