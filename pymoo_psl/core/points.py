@@ -6,7 +6,7 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.exchange import Domain
-from pymoo_psl.core.tuning import MOST_TANGENTS
+from pymoo_psl.core.tuning import CLEAR_LEAD, MOST_TANGENTS, POPULATION
 from pymoo_psl.model.spread import row_keys
 
 
@@ -76,6 +76,14 @@ class Tangents:
 
     def __setitem__(self, rows: Indices, other: "Tangents") -> None:
         self.Z[rows], self.V[rows], self.J[rows] = other.Z, other.V, other.J
+
+    @property
+    def convex_share(self) -> float:
+        """How often a recent tangent passes below another row, for the output that does so least."""
+        Z, V, J = (part[-POPULATION:] for part in (self.Z, self.V, self.J))
+        rise = np.einsum("ion,ijn->ijo", J, Z - Z[:, None])
+        below = V[:, None] + rise - CLEAR_LEAD * np.abs(rise) <= V
+        return float(below.mean((0, 1)).min()) if len(Z) else 0.0
 
     def joined(self, other: "Tangents") -> "Tangents":
         """With those of `other` that are known in full, and without the oldest if too many."""

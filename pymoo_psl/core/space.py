@@ -154,8 +154,7 @@ class Space:
     def sample(self, k: int, rng: np.random.Generator, near: Floats | None = None) -> Floats:
         """A Latin hypercube in the unit box. Variables without two bounds get sizes from 0.01 to
         100, and in half of the rows lie around a row of `near`."""
-        strata = rng.permuted(np.tile(np.arange(k)[:, None], self.n_var), axis=0)
-        Z = (strata + rng.random(strata.shape)) / k
+        Z = latin_hypercube(k, self.n_var, rng)
         if self.has_discrete:  # the first and the last value get a whole share too
             Z += (self.discrete & ~self.logarithmic) * (Z - 0.5) / self.width
         if self.has_logarithmic:  # a tiny lower bound may only stand for zero
@@ -207,3 +206,8 @@ class Space:
         other = lower + (upper - lower) * rng.random(len(z))
         other = np.floor(other * self.width[variable]) * step
         return np.where(self.unordered[variable], other + step * (other > z - step / 2) - z, jump)
+
+
+def latin_hypercube(k: int, n: int, rng: np.random.Generator) -> Floats:
+    strata = rng.permuted(np.tile(np.arange(k)[:, None], n), axis=0)
+    return (strata + rng.random(strata.shape)) / k

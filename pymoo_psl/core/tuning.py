@@ -104,11 +104,16 @@ MUTATIONS, COPY_DISTANCE = 0.7, 1e-2
 
 # A search that gains nothing still gets this share of the rows that the best one gets.
 IDLE_SHARE = 0.1
-# A search is first tried when the others gain less than this share of hypervolume per row.
-HOPED_RATE = 1e-5
-# One epoch of the adaptive strategy takes this share of the budget, in so many steps per square
-# root of the variables: enough to close in on a basin, which a round then finishes.
-ADAPTIVE_SHARE, ADAPTIVE_STEPS = 0.25, 20
+# The adaptive strategy pays off late. It is first tried when the other searches gain less than this
+# share of hypervolume per row.
+HOPED_RATE = 1e-4
+# Its goals, and their steps per square root of the variables: enough to close in on a basin.
+ADAPTIVE_GOALS, ADAPTIVE_STEPS = 8, 20
+# Its first steps, when it starts afresh.
+WIDE_STEP = 0.3
+GROW, LIN, BLEND, NEAR, LEARNED, CP, ENDS = 2, False, 1, 0.3, 4, 32, 1
+# Cutting planes are tried if this share of the tangents pass below the other rows.
+CONVEX_SHARE = 0.9
 # The most goals in an epoch of gradient steps or cutting planes.
 MOST_GOALS = 12
 # The latest tangents that are kept for cutting planes.

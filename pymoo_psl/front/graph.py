@@ -10,6 +10,7 @@ from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.scale import Scale
 from pymoo_psl.core.tuning import (
+    CLEAR_LEAD,
     LEAST_SEPARATION,
     LONGEST_LINK,
     MIDPOINT_SLACK,
@@ -128,8 +129,11 @@ class Front:
         return Front(nodes, self.pairs[kept], self.middles[kept], self.holds[kept])
 
     def halved(self, scale: Scale, most: int) -> "Front":
-        """Make a node of the middle of the `most` longest links, in the place of the link."""
-        split = np.flatnonzero(self.holds)[np.argsort(-self.lengths(self.links, scale))[:most]]
+        """Make a node of the middle of up to `most` links, those that span the largest boxes."""
+        sides = np.abs(np.subtract(*scale(self.nodes.F)[self.links.T]))
+        boxes = (sides + CLEAR_LEAD * sides.sum(1, keepdims=True)).prod(1)
+        largest = np.argsort(-boxes)[: min(most, (boxes >= boxes.mean() / 2).sum())]
+        split = np.flatnonzero(self.holds)[largest]
         others = np.delete(np.arange(len(self.pairs)), split)
         nodes = self.nodes.joined(self.middles[split])
         return Front(nodes, self.pairs[others], self.middles[others], self.holds[others])

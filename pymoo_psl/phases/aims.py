@@ -1,16 +1,19 @@
 """Where a round puts its nodes, and where each starts from."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.core.scale import is_many
+from pymoo_psl.core.space import latin_hypercube
 from pymoo_psl.core.tuning import OWN_SHARE, POPULATION, PRECISION
 from pymoo_psl.model.spread import OVERSAMPLING, lattice_cells, scattered_around
 from pymoo_psl.model.weights import positions_for, positions_of
 from pymoo_psl.phases.schedule import RoundSize
 from pymoo_psl.phases.state import State
-from pymoo_psl.scalarizations import HV1, LEAST_WEIGHT, RayScalarization
+from pymoo_psl.scalarizations import HV1, LEAST_WEIGHT, Linear, RayScalarization
 from pymoo_psl.solvers.goals import Goals, corner_masks
 
 
@@ -124,10 +127,9 @@ def goals_through(state: State, targets: Floats) -> Goals:
     return Goals(loss, loss.aim(targets @ scale.tilt), np.zeros(targets.shape, dtype=bool), margins)
 
 
-def few_goals(state: State, count: int) -> Goals:
-    """Random directions, the more central the fewer they are, and some or all of the corners."""
-    m, rng = state.domain.n_obj, state.rng
-    goals = goals_through(state, positions_for(rng.dirichlet([1 + 4 / count] * m, count)) + 0.5)
-    ends = rng.permutation(m)[: count - 1]
-    goals.corners[np.arange(len(ends)), ends] = True
-    return goals
+def spread_goals(state: State, count: int, linear: bool) -> Goals:
+    """Goals from end to end of the front. Linear ones miss concave parts, but have no ridge."""
+    cuts = np.sort(latin_hypercube(count, state.domain.n_obj - 1, state.rng))
+    weights = np.diff(cuts, prepend=0, append=1)
+    goals = goals_through(state, positions_for(weights) + 0.5)
+    return replace(goals, scalarization=Linear(), directions=weights) if linear else goals

@@ -2,7 +2,7 @@
 
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
-from pymoo_psl.core.tuning import EPOCH, LEAST_SOLUTIONS
+from pymoo_psl.core.tuning import EPOCH, MOST_BEST_ROWS
 from pymoo_psl.front.graph import links_per_node
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.link import Link
@@ -27,8 +27,8 @@ class Fill(Link):
 
     def ask(self, state: State, budget: Budget) -> Request | None:
         while (request := super().ask(state, budget)) is None:
-            room = int(min(budget.rows / (2 * links_per_node(state.domain.n_obj)), LEAST_SOLUTIONS))
-            missing = min(state.enough_nodes - len(state.front.nodes), room)
+            room = int(min(budget.rows / (2 * links_per_node(state.domain.n_obj)), MOST_BEST_ROWS))
+            missing = min(state.wanted_nodes(budget) - len(state.front.nodes), room)
             if missing <= 0 or len(state.front.links) <= 1 or budget.generations < 2:
                 return None
             state.front = state.front.halved(state.data.scale, missing)

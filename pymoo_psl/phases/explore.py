@@ -6,6 +6,7 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.tuning import (
     EPOCH,
+    HOPED_RATE,
     IDLE_SHARE,
     MOST_EVOLVED_VARIABLES,
     PATIENCE,
@@ -18,7 +19,7 @@ from pymoo_psl.phases.evolve import Evolve, Screen
 from pymoo_psl.phases.searches import Adapt, Cut, Descend, Hop
 from pymoo_psl.phases.state import Stage, State
 
-SEARCHES: tuple[type[Evolve | Adapt | Descend], ...] = (Evolve, Screen, Hop, Cut, Descend, Adapt)
+SEARCHES: tuple[type[Evolve | Adapt | Descend], ...] = (Cut, Screen, Hop, Evolve, Descend, Adapt)
 
 
 class Explore(Phase):
@@ -57,7 +58,13 @@ class Explore(Phase):
             return Evolve
         kinds = [kind for kind in SEARCHES if kind.suits(state) and kind.activity not in self.idle]
         accounts = [state.accounts[kind.activity] for kind in kinds]
-        rates = np.array([account.rate for account in accounts]) + 1e-300
+        for kind, account in zip(kinds, accounts, strict=True):
+            if not account.epochs and kind is not Adapt and (state.convex or kind is not Descend):
+                return kind
+        rates = (
+            np.array([a.rate if a.epochs else HOPED_RATE * (not state.convex) for a in accounts])
+            + 1e-300
+        )
         waited = np.array([(state.rows - account.ended) / account.cost for account in accounts])
         return kinds[np.maximum(rates, IDLE_SHARE * waited * rates.max()).argmax()]
 

@@ -21,14 +21,16 @@ class Link(Phase):
         self.pairs: Indices = np.empty((0, 2), dtype=int)
 
     def ask(self, state: State, budget: Budget) -> Request | None:
-        if not self.passes_left or budget.generations < 1:
-            return None
         domain, Z = state.domain, state.front.nodes.Z
+        if not self.passes_left or budget.generations < 1 or np.array_equal(Z, state.linked.Z):
+            return None
         bridging = state.aimed and not is_many(domain.n_obj)
         pairs = state.front.unchecked_pairs(state.data.scale, bridging)
         if domain.space.has_discrete:
             pairs = pairs[domain.space.can_blend(*Z[pairs.T])]
         self.pairs = pairs[: int(min(budget.rows, len(pairs), domain.most_rows))]
+        if len(self.pairs) == len(pairs):
+            state.linked = state.front.nodes
         return Request(domain.space.midpoints(*Z[self.pairs.T])) if len(self.pairs) else None
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:

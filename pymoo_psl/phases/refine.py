@@ -54,7 +54,9 @@ class Refine(Solve):
         margins = state.domain.margins(front.margins(scale, state.spacing)[ends])
         goals = replace(goals_through(state, targets), margins=margins)
         job = state.job(front.nodes.Z[ends], goals, MOST_STEPS // 2)
-        return SQP(replace(job, slack=SLACK * lengths[worst].min())), left.rows / 2
+        return SQP(
+            replace(job, slack=SLACK * lengths[worst].min()), state.curvatures
+        ), left.rows / 2
 
     def finish(self, state: State, solver: Solver) -> bool:
         front, scale, best = state.front, state.data.scale, solver.best

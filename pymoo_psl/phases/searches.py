@@ -2,21 +2,24 @@
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.tuning import (
-    ADAPTIVE_SHARE,
+    ADAPTIVE_GOALS,
     ADAPTIVE_STEPS,
+    BLEND,
+    ENDS,
     EPOCH,
     FEWEST_STEPS,
-    FIRST_STEP,
+    GROW,
+    LIN,
     MOST_DENSE_VARIABLES,
     MOST_GOALS,
     MOST_REACH,
     MOST_STEPS,
+    WIDE_STEP,
 )
 from pymoo_psl.model.spread import even_rows
-from pymoo_psl.phases.aims import best_suited, few_goals, goals_through
+from pymoo_psl.phases.aims import best_suited, goals_through, spread_goals
 from pymoo_psl.phases.solve import Solve
 from pymoo_psl.phases.state import State
 from pymoo_psl.solvers.adaptive import Adaptive
@@ -35,21 +38,19 @@ class Adapt(Solve):
         return state.domain.n_var <= MOST_DENSE_VARIABLES and not state.domain.space.discrete.all()
 
     def start(self, state: State, budget: Budget) -> tuple[Solver, float] | None:
-        n, space = state.domain.n_var, state.domain.space
-        total = 4 * state.rows if budget.may_stop else state.rows + budget.rows
-        rows, steps = min(budget.rows, ADAPTIVE_SHARE * total), ADAPTIVE_STEPS * np.sqrt(n)
-        least = 4 + int(3 * np.log(n))
-        count = int(min(state.domain.n_obj + 1, rows / (steps * least)))
-        if not count or budget.generations < steps:
+        domain, runs = state.domain, state.accounts[self.activity].epochs
+        growth, afresh = np.sqrt(2) ** (runs // 2 * GROW), runs % 2 == 0
+        steps = int(ADAPTIVE_STEPS * np.sqrt(domain.n_var) * growth)
+        size = int((4 + 3 * np.log(domain.n_var)) * growth)
+        most = min(budget.rows / (steps * size), domain.most_rows / size)
+        if (count := int(min(ADAPTIVE_GOALS, most))) < domain.n_obj or budget.generations < steps:
             return None
-        runs = state.accounts[Adapt.activity].epochs
-        goals, afresh = few_goals(state, count), runs % 2 == 0
-        starts: Floats = best_suited(state, goals, count)
+        goals = spread_goals(state, count, linear=afresh or LIN)
+        starts = best_suited(state, goals, count)
         if afresh:
-            starts = (space.sample(count, state.rng) + 0.5) / 2
-        size = int(min(rows / (count * steps), state.domain.most_rows / count))
-        job = state.job(starts, goals, int(steps))
-        return Adaptive(job, size, FIRST_STEP / (1 if afresh else 4), state.rng), rows
+            starts = (domain.space.sample(count, state.rng) + 1.5) / 4
+        sigma = WIDE_STEP if afresh else MOST_REACH
+        return Adaptive(state.job(starts, goals, steps), size, sigma, state.rng), budget.rows
 
 
 class Descend(Solve):
@@ -62,15 +63,20 @@ class Descend(Solve):
         return state.schedule.rough and not state.domain.space.discrete.all()
 
     def solver_for(self, job: Job, state: State) -> Solver:
-        return SQP(job)
+        return SQP(job, state.curvatures)
 
     def start(self, state: State, budget: Budget) -> tuple[Solver, float] | None:
         price = state.conditions.gradient_price(state.domain.n_var)
         wanted = min(state.domain.n_obj + 1 + state.accounts[self.activity].epochs, MOST_GOALS)
         count = int(min(wanted, budget.rows / (2 * FEWEST_STEPS * price)))
-        if not count or budget.generations < MOST_STEPS:
+        if count < 1 or budget.generations < MOST_STEPS:
             return None
-        goals = few_goals(state, count)
+        goals = spread_goals(state, count, linear=state.convex)
+        if (
+            count > 2
+            and (end := state.rng.integers(ENDS * state.domain.n_obj)) < state.domain.n_obj
+        ):
+            goals.corners[goals.directions[:, end].argmax(), end] = True
         job = state.job(best_suited(state, goals, count), goals, MOST_STEPS)
         return self.solver_for(job, state), budget.rows
 
@@ -82,7 +88,7 @@ class Cut(Descend):
 
     @staticmethod
     def suits(state: State) -> bool:
-        return state.schedule.rough and len(state.data.tangents.Z) > 0
+        return state.schedule.rough and state.convex
 
     def solver_for(self, job: Job, state: State) -> Solver:
         return CuttingPlanes(job, state.data.tangents, state.rng)
@@ -103,10 +109,19 @@ class Hop(Descend):
         data, price = state.data, state.conditions.gradient_price(state.domain.n_var)
         rows = min(budget.rows, EPOCH * state.population_size)
         count = int(rows / (FEWEST_STEPS * price))
-        if not count or budget.generations < MOST_STEPS:
+        if count < 1 or budget.generations < MOST_STEPS:
             return None
-        spread = even_rows(data.scale(data.best.F), state.population_size)
-        parents = data.best[state.rng.choice(spread, count)]
-        starts = state.domain.space.neighbours(parents.Z, data.best.Z[spread], state.rng)
-        targets = data.scale(parents.F) + state.rng.normal(0, MOST_REACH, parents.F.shape)
-        return SQP(state.job(starts, goals_through(state, targets), FEWEST_STEPS)), rows
+        spread = data.best[even_rows(data.scale(data.best.F), state.population_size)]
+        one, other = state.rng.integers(len(spread), size=(2, count))
+        F, space = data.scale(spread.F), state.domain.space
+        # Half start between two solutions, and half from a neighbour of one.
+        share = state.rng.uniform(-0.25, 0.5, (count, 1)) * (np.arange(count) % 2)[:, None] * BLEND
+        starts = spread.Z[one] + share * ~space.unordered * (spread.Z[other] - spread.Z[one])
+        same = space.can_blend(space.snap(starts), spread.Z[one])
+        starts[same] = space.neighbours(space.snap(starts[same]), spread.Z, state.rng)
+        targets = (
+            F[one] + share * (F[other] - F[one]) + state.rng.normal(0, MOST_REACH, F[one].shape)
+        )
+        return SQP(
+            state.job(starts, goals_through(state, targets), FEWEST_STEPS), state.curvatures
+        ), rows

@@ -8,6 +8,7 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.tuning import (
+    CONVEX_SHARE,
     END_SHIFT,
     LEAST_SEPARATION,
     OTHER_SCALE,
@@ -55,6 +56,7 @@ class Solve(Phase):
                 request = solver.ask()
         if request is not None and budget.affords(price(request), 2):
             return request
+        solver.finish()
         state.data.update()
         self.solver = None
         return self.ask(state, budget) if self.finish(state, solver) else None
@@ -80,7 +82,7 @@ class SolveRound(Solve):
         if size.in_subspace:
             known = state.front.nodes.joined(state.population[:1])
             basis = probing_basis(known.Z, SUBSPACE, state.rng)
-        return SQP(state.job(starts, goals, size.steps, basis)), size.rows
+        return SQP(state.job(starts, goals, size.steps, basis), state.curvatures), size.rows
 
     def finish(self, state: State, solver: Solver) -> bool:
         data, job, first = state.data, solver.job, self.aims == np.arange(len(self.aims))
@@ -100,7 +102,7 @@ class SolveRound(Solve):
         admitted = data.admits(nodes)
         nodes = nodes[admitted if state.aimed or admitted.any() else non_dominated(nodes.F)]
         separate = distinct(data.scale(nodes.F), LEAST_SEPARATION * state.spacing)
-        state.front, state.refined = Front.of(nodes[separate]), False
+        state.front, state.linked, state.refined = Front.of(nodes[separate]), nodes[:0], False
         return False
 
 
@@ -110,5 +112,6 @@ class Review(Phase):
     def ask(self, state: State, budget: Budget) -> None:
         state.trained, state.stage, holds = state.front, Stage.SOLVED, state.front.holds
         state.schedule.rough |= holds.sum() < ROUGH_SHARE * len(holds)
+        state.convex = state.data.tangents.convex_share > CONVEX_SHARE
         if state.schedule.rough:
             state.encourage()

@@ -14,11 +14,12 @@ from pymoo_psl.core.points import Points
 from pymoo_psl.core.space import Space
 from pymoo_psl.core.task import Task
 from pymoo_psl.core.tuning import (
+    CP,
     EPOCH,
-    HOPED_RATE,
     LEAST_POPULATION,
     LEAST_SOLUTIONS,
     LONGEST_LINK,
+    MOST_BEST_ROWS,
     MOVING_GAIN,
     NOTABLE_GAIN,
     PATIENCE,
@@ -34,6 +35,7 @@ from pymoo_psl.scalarizations import RayScalarization
 from pymoo_psl.solvers.base import Job
 from pymoo_psl.solvers.evolution import offspring, survivors
 from pymoo_psl.solvers.goals import Goals
+from pymoo_psl.solvers.sqp.curvature import Memory
 
 
 class Stage(Enum):
@@ -49,8 +51,8 @@ class Account:
     """How a kind of search has done."""
 
     epochs: int = 0
-    #: The share of hypervolume that it lately gained per row, or is hoped to.
-    rate: float = HOPED_RATE
+    #: The share of hypervolume that it lately gained per row.
+    rate: float = 0.0
     #: The rows of its last epoch, and the count of all rows when that ended.
     cost: float = np.inf
     ended: int = 0
@@ -75,6 +77,10 @@ class State:
         #: The distance between the last round's nodes.
         self.spacing = LONGEST_LINK
         self.ends_solved = self.refined = False
+        #: Whether the outputs looked convex in the last round, and the curvature that it learned.
+        self.convex, self.curvatures = False, Memory()
+        #: The nodes when all of their neighbours were last known to be checked.
+        self.linked = self.front.nodes
 
         self.population, self.population_size = Points.none(domain), LEAST_POPULATION
         #: The rows that they may still take without a gain.
@@ -104,7 +110,7 @@ class State:
         self.data.move_to(domain, moved)
         self.front = self.trained = Front.of(moved(self.front.nodes))
         self.population, self.schedule = moved(self.population), Schedule(domain)
-        self.stage, self.patience = Stage.NEW, 0
+        self.stage, self.patience, self.curvatures = Stage.NEW, 0, Memory()
         self.calibrated = self.ends_solved = False
 
     # The front
@@ -196,7 +202,7 @@ class State:
         )
 
     def encourage(self) -> None:
-        self.patience = PATIENCE * self.population_size
+        self.patience = (CP if self.convex else PATIENCE) * self.population_size
 
     def job(self, starts: Floats, goals: Goals, steps: int, basis: Floats | None = None) -> Job:
         """Corners are solved more precisely than the rest, to follow the faint tilt."""
@@ -215,10 +221,20 @@ class State:
         """With two objectives, the result's table also has the middle of every link."""
         return LEAST_SOLUTIONS // 2 + 3 if self.domain.n_obj == 2 else LEAST_SOLUTIONS
 
+    def wanted_nodes(self, budget: Budget) -> int:
+        """A fixed budget goes on checking a curve's links, in ever shorter pieces."""
+        if budget.may_stop or self.domain.n_obj > 2 or (self.schedule.rough and not self.convex):
+            return self.enough_nodes
+        share = SIDE_SHARE * (self.rows + budget.rows)
+        return int(
+            np.clip(share, self.enough_nodes, min(MOST_BEST_ROWS, self.domain.most_rows) / 4)
+        )
+
     def spendable(self, budget: Budget) -> Budget:
         """The budget less what it takes to link the solutions that the searches add."""
         total, n_obj = self.rows + budget.rows, self.domain.n_obj
         loose = max(len(self.data.best), 2 * self.enough_nodes) * links_per_node(n_obj)
+        loose = max(loose, self.wanted_nodes(budget))
         share = SIDE_SHARE * (1 + (n_obj == 2 and self.schedule.nodes < self.enough_nodes))
         rows = 0 if self.domain.space.discrete.all() else min(share * total, loose)
         generations = budget.generations - 2

@@ -14,13 +14,16 @@ from pymoo_psl.solvers.base import Job, Solver
 
 
 class Adaptive(Solver):
-    """Draws `size` rows per goal and step, at first `sigma` box widths around its start."""
+    """Draws `size` rows per goal and step, at first `sigma` box widths around its start.
+
+    Each goal has its own mean and step size. They share the covariance, and so learn it sooner.
+    """
 
     def __init__(self, job: Job, size: int, sigma: float, rng: np.random.Generator) -> None:
         super().__init__(job)
         (k, n), self.rng, self.size = job.starts.shape, rng, size
         self.mean, self.sigma = job.starts.copy(), np.full(k, sigma)
-        self.covariance, self.root = np.tile(np.eye(n), (2, k, 1, 1))
+        self.covariance, self.root = np.eye(n), np.eye(n)
         self.path, self.sigma_path = np.zeros((2, k, n))
         self.steps_left = job.steps
         self._draw()
@@ -56,7 +59,7 @@ class Adaptive(Solver):
     def _draw(self) -> None:
         rows, domain = self.moving, self.job.domain
         normal = self.rng.standard_normal((len(rows), self.size, domain.n_var))
-        Z = self.mean[rows, None] + self.sigma[rows, None, None] * normal @ self.root[rows]
+        Z = self.mean[rows, None] + self.sigma[rows, None, None] * normal @ self.root
         self.Z = np.clip(Z, domain.lower, domain.upper)
 
     def _adapt(self, parents: Floats) -> None:
@@ -67,19 +70,20 @@ class Adaptive(Solver):
         mass = 1 / (weights @ weights)
         c_sigma, c_path = (mass + 2) / (n + mass + 5), (4 + mass / n) / (n + 4 + 2 * mass / n)
         c_one = 2 / ((n + 1.3) ** 2 + mass)
-        c_rank = min(1 - c_one, 2 * (mass - 1.75 + 1 / mass) / ((n + 2) ** 2 + mass))
+        pooled = mass * len(rows)
+        c_rank = min(1 - c_one, 2 * (pooled - 1.75 + 1 / pooled) / ((n + 2) ** 2 + pooled))
         damping = 1 + c_sigma + 2 * max(0, np.sqrt((mass - 1) / (n + 1)) - 1)
 
         steps = (parents - self.mean[rows, None]) / self.sigma[rows, None, None]
         shift = weights @ steps
         self.mean[rows] += self.sigma[rows, None] * shift
-        white = np.linalg.solve(self.root[rows], shift[..., None])[..., 0]
+        white = np.linalg.solve(self.root, shift.T).T
         for path, c, move in ((self.sigma_path, c_sigma, white), (self.path, c_path, shift)):
             path[rows] = (1 - c) * path[rows] + np.sqrt(c * (2 - c) * mass) * move
         length = np.linalg.norm(self.sigma_path[rows], axis=1) / np.sqrt(n - 0.5)
         self.sigma[rows] *= np.exp(np.minimum(c_sigma / damping * (length - 1), 1))
-        C = (1 - c_one - c_rank) * self.covariance[rows] + c_rank * (steps.mT * weights) @ steps
-        C += c_one * self.path[rows, :, None] * self.path[rows, None]
-        values, vectors = np.linalg.eigh(C)
-        sizes = np.sqrt(np.maximum(values, RIDGE * values[:, -1:] + 1e-300))
-        self.covariance[rows], self.root[rows] = C, (vectors * sizes[:, None]) @ vectors.mT
+        learned = c_rank * ((steps.mT * weights) @ steps).sum(0)
+        learned += c_one * self.path[rows].T @ self.path[rows]
+        self.covariance = (1 - c_one - c_rank) * self.covariance + learned / len(rows)
+        values, vectors = np.linalg.eigh(self.covariance)
+        self.root = vectors * np.sqrt(values.clip(RIDGE * values[-1] + 1e-300)) @ vectors.T

@@ -1,9 +1,16 @@
 """BFGS estimates of inverse Hessians, one for each row of a batch."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.core.tuning import MOST_DENSE_VARIABLES, MOST_GROWTH, STORED_STEPS
+from pymoo_psl.core.tuning import (
+    MOST_DENSE_VARIABLES,
+    MOST_GROWTH,
+    MOST_TANGENTS,
+    NEAR,
+    STORED_STEPS,
+)
 from pymoo_psl.solvers.sqp.programme import solved
 
 
@@ -11,6 +18,10 @@ class DenseCurvature:
     def __init__(self, k: int, n_var: int) -> None:
         self.H = np.zeros((k, n_var, n_var))
         self.limits = np.zeros(k)
+
+    def adopt(self, rows: Indices, H: Floats) -> None:
+        self.H[rows] = H
+        self.limits[rows] = np.maximum(self.limits[rows], np.einsum("kii->ki", H).max(1))
 
     def reset(self, rows: Indices, sizes: Floats) -> None:
         """Start from multiples of the identity."""
@@ -97,3 +108,29 @@ class LimitedCurvature:
 def curvature_for(k: int, n_var: int) -> DenseCurvature | LimitedCurvature:
     kind = DenseCurvature if n_var <= MOST_DENSE_VARIABLES else LimitedCurvature
     return kind(k, n_var)
+
+
+class Memory:
+    """Inverse Hessians that earlier descents learned, for later ones that start nearby."""
+
+    def __init__(self) -> None:
+        #: Per row, its unit variables and then the objectives of its corner, if it had one.
+        self.places, self.H = np.empty((2, 0))
+
+    def store(self, Z: Floats, corners: Mask, H: Floats) -> None:
+        places = np.hstack([Z, corners])
+        if len(self.H) and len(H):
+            apart = KDTree(places).query(self.places)[0] > NEAR / 2
+            places, H = (
+                np.concatenate([places, self.places[apart]]),
+                np.concatenate([H, self.H[apart]]),
+            )
+        if len(H):
+            self.places, self.H = places[:MOST_TANGENTS], H[:MOST_TANGENTS]
+
+    def recall(self, Z: Floats, corners: Mask) -> tuple[Mask, Floats]:
+        """Which rows have a neighbour, and its inverse Hessian."""
+        if not len(self.H):
+            return np.zeros(len(Z), dtype=bool), np.empty((0, Z.shape[1], Z.shape[1]))
+        distance, nearest = KDTree(self.places).query(np.hstack([Z, corners]))
+        return distance < NEAR, self.H[nearest[distance < NEAR]]
