@@ -192,7 +192,7 @@ class Data:
         columns = np.ascontiguousarray(pool.F.T)  # reducing along rows is many times slower
         kept = self._rescale(pool, columns)
         extremes = self._extremes(pool.F, columns, kept)
-        most = min(MOST_BEST_ROWS // (1 + (pool.n_obj > 4)), self.domain.most_rows)
+        most = min(MOST_BEST_ROWS // max(1, pool.n_obj - 3), self.domain.most_rows)
         if len(kept) > most:
             kept = kept[lattice_cells(self.scale.positions(pool.F[kept]), most // 2)[1]]
         chosen = np.zeros(len(pool), dtype=bool)

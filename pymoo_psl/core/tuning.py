@@ -45,7 +45,7 @@ LATE_SHARE = 0.2
 
 # Per number of objectives: nodes in the first round, growth per round, and nodes in the last.
 # With these, straight links between the last round's nodes lose less than sampling them does.
-LADDERS = {2: (12, 4.5, 240), 3: (30, 6.0, 1000), 4: (60, 6.0, 2000)}
+LADDERS = {2: (12, 4.5, 240), 3: (30, 6.0, 1000), 4: (60, 6.0, 2000), 6: (60, 6.0, 360)}
 # The most steps of a round, and the fewest that are worth starting one for.
 MOST_STEPS, FEWEST_STEPS = 16, 4
 # The most that a round takes of the budget that is left: on a rugged landscape it achieves little,
@@ -106,14 +106,16 @@ MUTATIONS, COPY_DISTANCE = 0.7, 1e-2
 IDLE_SHARE = 0.1
 # The adaptive strategy pays off late. It is first tried when the other searches gain less than this
 # share of hypervolume per row.
-HOPED_RATE = 1e-4
+HOPED_RATE = 1e-6
 # Its goals, and their steps per square root of the variables: enough to close in on a basin.
 ADAPTIVE_GOALS, ADAPTIVE_STEPS = 8, 20
 # Its first steps, when it starts afresh.
 WIDE_STEP = 0.3
 GROW, LIN, BLEND, NEAR, LEARNED, CP, ENDS = 2, False, 1, 0.3, 4, 32, 1
+FLOOR, RELAXED = 0.01, 0.3
+STEPCOST, ENDMIN, STRAGGLER_SHARE = 2, 4, 0.1
 # Cutting planes are tried if this share of the tangents pass below the other rows.
-CONVEX_SHARE = 0.9
+SURE_SHARE, COUPLED = 0.9, 0.75
 # The most goals in an epoch of gradient steps or cutting planes.
 MOST_GOALS = 12
 # The latest tangents that are kept for cutting planes.

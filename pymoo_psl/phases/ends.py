@@ -9,6 +9,7 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.tuning import (
     END_SHIFT,
     END_STEPS,
+    ENDMIN,
     FEWEST_STEPS,
     OTHER_SCALE,
     PRECISION,
@@ -49,6 +50,13 @@ class SolveEnds(Solve):
         # Counting the objective for more, instead of the others for less, keeps the tolerance.
         bulk, focus = data.scale.bulk / data.most_bulk, OTHER_SCALE / data.most_bulk
         return SQP(replace(job, scale=replace(data.scale, bulk=bulk, focus=focus))), rows
+
+    def is_over(self, solver: Solver) -> bool:
+        """Without a tail, an end soon stops moving."""
+        if solver.n_steps.max() < FEWEST_STEPS:
+            return False
+        F = solver.job.scale(solver.best.F[solver.moving])
+        return bool((F.max(1) < 1 + END_SHIFT / 10).all() and solver.n_steps.max() >= ENDMIN)
 
     def finish(self, state: State, solver: Solver) -> bool:
         assert self.objectives is not None

@@ -13,6 +13,7 @@ from pymoo_psl.core.tuning import (
     POPULATION,
     SEARCH_SHARE,
     SIDE_SHARE,
+    STEPCOST,
 )
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.evolve import Evolve, Screen
@@ -30,9 +31,9 @@ class Explore(Phase):
 
     def __init__(self) -> None:
         self.allowance: Budget | None = None
-        #: The epoch that is under way, and the count of rows when it began.
+        #: The epoch that is under way, and what it has cost.
         self.search: Phase | None = None
-        self.first_row = 0
+        self.cost = 0
         #: The searches that found nothing to do.
         self.idle: set[str] = set()
 
@@ -42,15 +43,15 @@ class Explore(Phase):
         while True:
             if self.search is None:
                 kind = self._next(state)
-                self.search, self.activity, self.first_row = kind(), kind.activity, state.rows
+                self.search, self.activity, self.cost = kind(), kind.activity, 0
             if (request := self.search.ask(state, left)) is not None:
                 return request
-            self.search, rows = None, state.rows - self.first_row
-            if not rows and self.activity != Evolve.activity:
+            self.search = None
+            if not self.cost and self.activity != Evolve.activity:
                 self.idle.add(self.activity)
                 continue
-            self._judge(state, rows)
-            if state.patience <= 0 or not (rows and left.affords(1)):
+            self._judge(state)
+            if state.patience <= 0 or not (self.cost and left.affords(1)):
                 return None
 
     def _next(self, state: State) -> type[Evolve | Adapt | Descend]:
@@ -58,17 +59,16 @@ class Explore(Phase):
             return Evolve
         kinds = [kind for kind in SEARCHES if kind.suits(state) and kind.activity not in self.idle]
         accounts = [state.accounts[kind.activity] for kind in kinds]
+        if state.coupled and Adapt in kinds and not state.accounts[Adapt.activity].epochs:
+            return Adapt
         for kind, account in zip(kinds, accounts, strict=True):
             if not account.epochs and kind is not Adapt and (state.convex or kind is not Descend):
                 return kind
-        rates = (
-            np.array([a.rate if a.epochs else HOPED_RATE * (not state.convex) for a in accounts])
-            + 1e-300
-        )
+        rates = np.array([a.rate if a.epochs else HOPED_RATE for a in accounts]) + 1e-300
         waited = np.array([(state.rows - account.ended) / account.cost for account in accounts])
         return kinds[np.maximum(rates, IDLE_SHARE * waited * rates.max()).argmax()]
 
-    def _judge(self, state: State, rows: int) -> None:
+    def _judge(self, state: State) -> None:
         gain = state.merge() * (not state.schedule.tiny)
         state.searched_gain += gain
         if not state.has_solved:
@@ -76,9 +76,9 @@ class Explore(Phase):
         if gain > state.notable_gain or not state.data.best:
             state.encourage()
         account = state.accounts[self.activity]
-        account.rate += (gain / max(rows, 1) - account.rate) / min(2, account.epochs + 1)
+        account.rate += (gain / max(self.cost, 1) - account.rate) / min(2, account.epochs + 1)
         account.epochs += 1
-        account.cost, account.ended = max(rows, EPOCH * state.population_size), state.rows
+        account.cost, account.ended = max(self.cost, EPOCH * state.population_size), state.rows
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:
         assert self.search is not None
@@ -86,7 +86,13 @@ class Explore(Phase):
         self.search.tell(state, request, reply)
         rows = state.conditions.price(request)
         self.allowance = Budget(self.allowance.rows - rows, self.allowance.generations - 1)
-        state.patience -= rows
+        # A step takes time however few rows it has.
+        cost = max(
+            rows,
+            state.population_size
+            * (1 + STEPCOST * request.gradients * (not state.conditions.probes)),
+        )
+        self.cost, state.patience = self.cost + cost, state.patience - cost
 
     def _begin(self, state: State, budget: Budget) -> Budget:
         """The allowance. A first or smooth front gets only a short look."""

@@ -55,7 +55,7 @@ class Schedule:
     @property
     def ladder(self) -> tuple[int, float, int]:
         m = self.domain.n_obj
-        first, growth, last = LADDERS[min(m, max(LADDERS))]
+        first, growth, last = LADDERS[max(count for count in LADDERS if count <= m)]
         fitting = MOST_NUMBERS // (self.domain.n_var * 2 * (self.domain.n_out + 2))
         last = max(min(last * self.fineness, fitting), 2 * m)
         return min(first, last), growth, last

@@ -8,20 +8,20 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.tuning import (
-    CONVEX_SHARE,
     END_SHIFT,
+    FEWEST_STEPS,
     LEAST_SEPARATION,
     OTHER_SCALE,
     RESTORING_STEPS,
-    ROUGH_SHARE,
     SLACK,
+    STRAGGLER_SHARE,
     SUBSPACE,
 )
 from pymoo_psl.front.graph import Front, distinct
 from pymoo_psl.phases.aims import plan_round, probing_basis
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.schedule import RoundSize
-from pymoo_psl.phases.state import Stage, State
+from pymoo_psl.phases.state import State
 from pymoo_psl.solvers.base import Solver
 from pymoo_psl.solvers.sqp.descent import SQP
 
@@ -43,6 +43,10 @@ class Solve(Phase):
         """Make use of the results, which are in the data already. Tell whether to start again."""
         return False
 
+    def is_over(self, solver: Solver) -> bool:
+        """Whether the rows that still move are not worth more steps."""
+        return False
+
     def ask(self, state: State, budget: Budget) -> Request | None:
         if self.solver is None:
             if (started := self.start(state, budget)) is None:
@@ -51,7 +55,7 @@ class Solve(Phase):
         solver, price = self.solver, state.conditions.price
         if (request := solver.ask()) is not None and solver.started:
             rows = min(budget.rows, self.last_row - state.rows)
-            if price(request) + RESTORING_STEPS * len(request.Z) > rows:
+            if price(request) + RESTORING_STEPS * len(request.Z) > rows or self.is_over(solver):
                 solver.wind_up()
                 request = solver.ask()
         if request is not None and budget.affords(price(request), 2):
@@ -84,9 +88,19 @@ class SolveRound(Solve):
             basis = probing_basis(known.Z, SUBSPACE, state.rng)
         return SQP(state.job(starts, goals, size.steps, basis), state.curvatures), size.rows
 
+    def is_over(self, solver: Solver) -> bool:
+        """A step for a few stragglers takes as long as one for all. The ends are waited for."""
+        few = len(solver.moving) < STRAGGLER_SHARE * len(self.aims)
+        ends = solver.job.goals.corners[solver.moving].sum(1) == 1
+        return (
+            few
+            and solver.n_steps.max() >= FEWEST_STEPS
+            and not (ends & (self.aims[solver.moving] == solver.moving)).any()
+        )
+
     def finish(self, state: State, solver: Solver) -> bool:
         data, job, first = state.data, solver.job, self.aims == np.arange(len(self.aims))
-        level = np.where(solver.settled, solver.best_level, np.nan)
+        level = np.where(solver.settled & solver.best.evaluated, solver.best_level, np.nan)
         other_optima = bool((np.abs(level - level[self.aims]) > 2 * job.slack).any())
         effort = solver.n_steps[first].mean(), 1 - solver.settled[first].mean()
         state.schedule.record(self.size, *effort, other_optima)
@@ -99,19 +113,8 @@ class SolveRound(Solve):
         rows = order[np.unique(self.aims[order], return_index=True)[1]]
         rows = rows[solver.best.evaluated[rows] & (state.aimed | ~job.goals.corners[rows].any(1))]
         nodes = solver.best[rows]
-        admitted = data.admits(nodes)
+        state.solved, admitted = nodes, data.admits(nodes)
         nodes = nodes[admitted if state.aimed or admitted.any() else non_dominated(nodes.F)]
         separate = distinct(data.scale(nodes.F), LEAST_SEPARATION * state.spacing)
         state.front, state.linked, state.refined = Front.of(nodes[separate]), nodes[:0], False
         return False
-
-
-class Review(Phase):
-    """Judges a round by its links. After a rough one, the searches get more of the budget."""
-
-    def ask(self, state: State, budget: Budget) -> None:
-        state.trained, state.stage, holds = state.front, Stage.SOLVED, state.front.holds
-        state.schedule.rough |= holds.sum() < ROUGH_SHARE * len(holds)
-        state.convex = state.data.tangents.convex_share > CONVEX_SHARE
-        if state.schedule.rough:
-            state.encourage()

@@ -16,6 +16,7 @@ from pymoo_psl.core.task import Task
 from pymoo_psl.core.tuning import (
     CP,
     EPOCH,
+    LADDERS,
     LEAST_POPULATION,
     LEAST_SOLUTIONS,
     LONGEST_LINK,
@@ -25,6 +26,7 @@ from pymoo_psl.core.tuning import (
     PATIENCE,
     POPULATION,
     PRECISION,
+    RELAXED,
     SIDE_SHARE,
     SLACK,
 )
@@ -33,7 +35,7 @@ from pymoo_psl.front.merging import completed, with_gains
 from pymoo_psl.phases.schedule import RoundSize, Schedule
 from pymoo_psl.scalarizations import RayScalarization
 from pymoo_psl.solvers.base import Job
-from pymoo_psl.solvers.evolution import offspring, survivors
+from pymoo_psl.solvers.evolution import offspring, ranked, survivors
 from pymoo_psl.solvers.goals import Goals
 from pymoo_psl.solvers.sqp.curvature import Memory
 
@@ -79,10 +81,13 @@ class State:
         self.ends_solved = self.refined = False
         #: Whether the outputs looked convex in the last round, and the curvature that it learned.
         self.convex, self.curvatures = False, Memory()
+        self.coupled, self.solved = False, self.front.nodes
         #: The nodes when all of their neighbours were last known to be checked.
         self.linked = self.front.nodes
 
         self.population, self.population_size = Points.none(domain), LEAST_POPULATION
+        #: The best rows if constraints are ignored. They cross what is infeasible.
+        self.relaxed = self.population
         #: The rows that they may still take without a gain.
         self.patience = 0
         #: What the searches have gained since the last round.
@@ -109,7 +114,8 @@ class State:
         self.task = replace(self.task, domain=domain, starts=self.task.starts[:0])
         self.data.move_to(domain, moved)
         self.front = self.trained = Front.of(moved(self.front.nodes))
-        self.population, self.schedule = moved(self.population), Schedule(domain)
+        self.population, self.relaxed = moved(self.population), moved(self.relaxed)
+        self.schedule = Schedule(domain)
         self.stage, self.patience, self.curvatures = Stage.NEW, 0, Memory()
         self.calibrated = self.ends_solved = False
 
@@ -176,6 +182,8 @@ class State:
     def completed(self, data: Data, seen: Points | None = None) -> Front:
         if self.keeps_to_its_own or not data.best:
             return self.front
+        if self.domain.n_obj >= max(LADDERS) and not self.schedule.rough:
+            return with_gains(self.front, data, self.spacing)[0]
         return completed(self.front, data, self.spacing, seen)
 
     # The population
@@ -187,11 +195,17 @@ class State:
     def select(self, points: Points) -> None:
         rivals = self.population.joined(points)
         self.population = survivors(rivals, self.population_size, self.data)
+        if len(self.domain.room) and not self.converged:
+            rivals = self.relaxed.joined(points[points.evaluated])
+            self.relaxed = rivals[ranked(self.data.scale.tilted(rivals.F), self.population_size)]
 
     def children(self, k: int) -> Floats:
         """Up to `k` rows that were never evaluated; none only if the space is exhausted."""
         space, unseen = self.domain.space, self.data.unseen
-        Z = unseen(bred := offspring(self.population.Z, k, space, self.rng))
+        bred = offspring(self.population.Z, k, space, self.rng)
+        if not (self.converged or self.relaxed.feasible.all()) and (count := int(RELAXED * k)):
+            bred[-count:] = offspring(self.relaxed.Z, count, space, self.rng)
+        Z = unseen(bred)
         for _ in range(10):
             if len(Z) >= k:
                 return Z[:k]

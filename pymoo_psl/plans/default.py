@@ -17,8 +17,9 @@ from pymoo_psl.phases.ends import SolveEnds
 from pymoo_psl.phases.explore import Explore
 from pymoo_psl.phases.link import Link
 from pymoo_psl.phases.refine import Refine
+from pymoo_psl.phases.review import Review
 from pymoo_psl.phases.sample import Sample
-from pymoo_psl.phases.solve import Review, SolveRound
+from pymoo_psl.phases.solve import SolveRound
 from pymoo_psl.phases.state import Stage, State
 from pymoo_psl.phases.zoom import Zoom
 from pymoo_psl.plans.training import Outcome, Training

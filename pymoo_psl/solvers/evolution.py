@@ -32,15 +32,16 @@ def survivors(points: Points, size: int, data: Data) -> Points:
     """The `size` best, in order: feasible rows by rank and crowding, then others by violation."""
     feasible = points.feasible
     rows = np.flatnonzero(feasible)
-    if len(rows) > 1:
-        rows = rows[_by_rank_and_crowding(data.scale.tilted(points.F[rows]), size)]
+    rows = rows[ranked(data.scale.tilted(points.F[rows]), size)]
     if len(rows) < size and len(others := np.flatnonzero(~feasible & ~points.failed)):
         rows = np.concatenate([rows, others[np.argsort(data.violation(points[others]))]])
     return points[rows[:size]]
 
 
-def _by_rank_and_crowding(F: Floats, size: int) -> Indices:
-    """NSGA-II's order, as far as it takes to fill `size` places."""
+def ranked(F: Floats, size: int) -> Indices:
+    """The first `size` rows in NSGA-II's order: by rank, and then by crowding."""
+    if len(F) < 2:
+        return np.arange(len(F))
     rank = moocore.pareto_rank(F)
     last = np.partition(rank, size - 1)[size - 1] if len(F) > size else rank.max()
     ahead, tied = np.flatnonzero(rank < last), np.flatnonzero(rank == last)
@@ -49,4 +50,4 @@ def _by_rank_and_crowding(F: Floats, size: int) -> Indices:
     values, gaps = columns[each, order], np.full(columns.shape, np.inf)
     extent = values[:, -1:] - values[:, :1] + 1e-300
     gaps[each, order[:, 1:-1]] = (values[:, 2:] - values[:, :-2]) / extent
-    return np.concatenate([ahead[rank[ahead].argsort()], tied[(-gaps.sum(0)).argsort()]])
+    return np.concatenate([ahead[rank[ahead].argsort()], tied[(-gaps.sum(0)).argsort()]])[:size]

@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.tuning import (
+    FLOOR,
     MOST_DENSE_VARIABLES,
     MOST_GROWTH,
     MOST_TANGENTS,
@@ -20,7 +21,7 @@ class DenseCurvature:
         self.limits = np.zeros(k)
 
     def adopt(self, rows: Indices, H: Floats) -> None:
-        self.H[rows] = H
+        self.H[rows] = H + FLOOR * self.H[rows]
         self.limits[rows] = np.maximum(self.limits[rows], np.einsum("kii->ki", H).max(1))
 
     def reset(self, rows: Indices, sizes: Floats) -> None:

@@ -68,8 +68,10 @@ def solve(
         (C / norms + clearance * np.isinf(domain.room)).clip(ABSENT, -ABSENT),
     ]
     rows, offsets, p = np.concatenate(A, axis=1), np.concatenate(c, axis=1), heights.shape[1]
-    d, mu, held = solve_step(
-        rows, offsets, 2 * p, domain.lower - here.Z, domain.upper - here.Z, reduced, guess
+    box, mu = (domain.lower - here.Z, domain.upper - here.Z), np.zeros_like(offsets)
+    used = np.flatnonzero((offsets > ABSENT).any(0))
+    d, mu[:, used], held = solve_step(
+        rows[:, used], offsets[:, used], (used < 2 * p).sum(), *box, reduced, guess[:, used]
     )
 
     mu_here, mu_beside, mu_limits = mu[:, :p], mu[:, p : 2 * p], mu[:, 2 * p :]

@@ -1,0 +1,61 @@
+"""Judging a round: what kind of landscape it met, and so which searches are worth trying."""
+
+import numpy as np
+
+from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.points import Points
+from pymoo_psl.core.tuning import (
+    COUPLED,
+    MOST_STEPS,
+    POPULATION,
+    PRECISION,
+    ROUGH_SHARE,
+    SIDE_SHARE,
+    SURE_SHARE,
+)
+from pymoo_psl.phases.base import Phase
+from pymoo_psl.phases.state import Stage, State
+
+
+class Review(Phase):
+    """After a rough round the searches get more of the budget.
+
+    It also swaps variables between pairs of solutions. If variables act each by itself, the two
+    children together are as good as their parents, and crossover is the way to go on. If they
+    nearly always are worse, the variables are `coupled`.
+    """
+
+    activity = "review"
+
+    def __init__(self) -> None:
+        self.parents: Points | None = None
+
+    def ask(self, state: State, budget: Budget) -> Request | None:
+        if self.parents is not None:
+            return None
+        state.trained, state.stage, holds = state.front, Stage.SOLVED, state.front.holds
+        state.schedule.rough |= holds.sum() < ROUGH_SHARE * len(holds)
+        state.convex = state.data.tangents.convex_share > SURE_SHARE
+        if state.schedule.rough:
+            state.encourage()
+        solutions, count = state.solved, POPULATION // 2
+        if (
+            state.convex
+            or not (state.schedule.rough or state.schedule.multimodal)
+            or len(solutions) < 2
+        ):
+            return None
+        if state.schedule.n_rounds > 1 or not budget.affords(2 * count / SIDE_SHARE, MOST_STEPS):
+            return None
+        one = state.rng.integers(len(solutions), size=count)
+        other = (one + state.rng.integers(1, len(solutions), count)) % len(solutions)
+        self.parents = solutions[np.r_[one, other]]
+        swapped = np.tile(state.rng.random((count, state.domain.n_var)) < 0.5, (2, 1))
+        return Request(np.where(swapped, np.roll(self.parents.Z, count, axis=0), self.parents.Z))
+
+    def tell(self, state: State, request: Request, reply: Reply) -> None:
+        assert self.parents is not None
+        children, scale = state.data.record(request, reply), state.data.scale
+        loss = (scale(children.F) - scale(self.parents.F)).sum(1).reshape(2, -1).sum(0)
+        state.coupled = bool((loss > PRECISION).mean() > COUPLED)
