@@ -2,11 +2,20 @@
 
 import moocore
 import numpy as np
+from hypothesis import settings
+from hypothesis import strategies as st
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.problem import Problem
 from pymoo.optimize import minimize
 
 from pymoo_psl import PSLAlgorithm
+
+seeds = st.integers(0, 10_000)
+
+
+def quick(examples):
+    """The settings of a seeded property-based test."""
+    return settings(derandomize=True, deadline=None, max_examples=examples)
 
 
 class Plain(Problem):

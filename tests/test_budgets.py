@@ -41,7 +41,7 @@ def test_a_thousand_evaluations_suffice_for_ten_variables(f, box, best, seed):
 
 
 @pytest.mark.parametrize(
-    ("n_gen", "most"), [(5, 100), (10, 1), (20, 0.02), (50, 0.01), (200, 0.004)]
+    ("n_gen", "most"), [(5, 20), (10, 1), (20, 0.02), (50, 0.01), (200, 0.004)]
 )
 def test_a_generation_budget_is_used_in_full(n_gen, most):
     calls = []

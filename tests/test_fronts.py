@@ -43,13 +43,12 @@ def test_three_objectives_reach_the_sampling_floor():
     assert poor_share(problem, result.pareto_set) <= 0.002
 
 
-# With ten objectives, solutions that lag are kept because nothing dominates them.
-@pytest.mark.parametrize(("n_obj", "share"), [(5, 0.95), (10, 0.5)])
-def test_many_objectives_land_on_the_front(n_obj, share):
+@pytest.mark.parametrize("n_obj", [5, 10])
+def test_many_objectives_land_on_the_front(n_obj):
     f = octant(n_obj)
     result = learn(Plain(f, n_obj + 3, n_obj), ("n_eval", 30_000))
     F = np.column_stack(f(answers(result, 1000)))
-    assert np.quantile(np.linalg.norm(F, axis=1), share) < 1.02
+    assert np.quantile(np.linalg.norm(F, axis=1), 0.95) < 1.01
     np.testing.assert_allclose(result.pareto_set.nadir, 1, atol=0.01)
 
 

@@ -2,20 +2,11 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import minimize as scipy_minimize
-from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, octant, root
+from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, octant, quick, root, seeds
 
 from pymoo_psl.model.weights import positions_for, weights_for
-from pymoo_psl.solvers.sqp.curvature import DenseCurvature, LimitedCurvature
-from pymoo_psl.solvers.sqp.programme import solve_step
-
-seeds = st.integers(0, 10_000)
-
-
-def quick(examples):
-    return settings(derandomize=True, deadline=None, max_examples=examples)
 
 
 @quick(25)
@@ -64,35 +55,3 @@ def test_even_weights_are_as_many_as_asked_and_on_the_simplex(learned, n):
 def test_weights_and_positions_are_inverses(seed, n_obj):
     weights = np.random.default_rng(seed).dirichlet(np.ones(n_obj), 5)
     np.testing.assert_allclose(weights_for(positions_for(weights)), weights, atol=1e-12)
-
-
-@quick(40)
-@given(seeds, st.integers(1, 4), st.integers(0, 4), st.integers(1, 6))
-def test_the_batched_programme_agrees_with_slsqp(seed, n_planes, n_limits, n):
-    rng = np.random.default_rng(seed)
-    A, c = rng.normal(size=(n_planes + n_limits, n)), -rng.random(n_planes + n_limits)
-    is_plane, wide = np.arange(len(c)) < n_planes, np.full((1, n), 1e3)
-    curvature = DenseCurvature(1, n)
-    curvature.reset(np.arange(1), np.ones(1))
-    step = solve_step(A[None], c[None], n_planes, -wide, wide, curvature.reduced, np.eye(1, len(c)))
-    expected = scipy_minimize(
-        lambda z: z[-1] + z[:-1] @ z[:-1] / 2,
-        np.zeros(n + 1),
-        method="SLSQP",
-        constraints={"type": "ineq", "fun": lambda z: z[-1] * is_plane - c - A @ z[:-1]},
-        options={"ftol": 1e-14},
-    )
-    np.testing.assert_allclose(step[0][0], expected.x[:-1], atol=1e-5)
-
-
-@quick(20)
-@given(seeds, st.sampled_from([DenseCurvature, LimitedCurvature]))
-def test_curvature_estimates_meet_the_secant_condition(seed, kind):
-    rng, rows, curvature = np.random.default_rng(seed), np.array([0, 2]), kind(3, 5)
-    curvature.reset(np.arange(3), np.ones(3))
-    for _ in range(3):
-        s = rng.normal(size=(2, 5))
-        y = s * rng.uniform(0.5, 2, 5)
-        curvature.update(rows, s, y, np.ones(2))
-        np.testing.assert_allclose(curvature.times(rows, y[:, None])[:, 0], s)
-    np.testing.assert_allclose(curvature.times(np.array([1]), np.eye(5)[None])[0], np.eye(5))

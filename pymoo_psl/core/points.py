@@ -6,7 +6,7 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.exchange import Domain
-from pymoo_psl.core.tuning import CLEAR_LEAD, MOST_TANGENTS, POPULATION
+from pymoo_psl.core.tuning import CLEAR_LEAD, MOST_REMEMBERED, POPULATION
 from pymoo_psl.model.spread import row_keys
 
 
@@ -79,7 +79,7 @@ class Tangents:
 
     @property
     def convex_share(self) -> float:
-        """How often a recent tangent passes below another row, for the output that does so least."""
+        """How often a recent tangent passes below another row, in the least convex output."""
         Z, V, J = (part[-POPULATION:] for part in (self.Z, self.V, self.J))
         rise = np.einsum("ion,ijn->ijo", J, Z - Z[:, None])
         below = V[:, None] + rise - CLEAR_LEAD * np.abs(rise) <= V
@@ -89,7 +89,7 @@ class Tangents:
         """With those of `other` that are known in full, and without the oldest if too many."""
         other = other[np.flatnonzero(np.isfinite(other.J.sum((1, 2)) + other.V[:, 0]))]
         pairs = (self.Z, other.Z), (self.V, other.V), (self.J, other.J)
-        return Tangents(*(np.concatenate(pair)[-MOST_TANGENTS:] for pair in pairs))
+        return Tangents(*(np.concatenate(pair)[-MOST_REMEMBERED:] for pair in pairs))
 
 
 def among(points: Points, others: Points) -> Mask:

@@ -185,6 +185,12 @@ class Space:
         Z[rows, variable] += jump
         return self.snap(Z)
 
+    def stepped(self, Z: Floats, steps: Floats) -> Floats:
+        """`Z` with whole numbers of `steps` added to its discrete variables."""
+        Z, steps = np.broadcast_arrays(Z, steps)
+        X = self.to_raw(Z.reshape(-1, self.n_var)) + self.widened(steps.reshape(-1, self.n_var), 0)
+        return np.where(steps == 0, Z, self.to_unit(X).reshape(Z.shape))
+
     def neighbours(self, Z: Floats, others: Floats, rng: np.random.Generator) -> Floats:
         """`Z` with one discrete variable changed in each row: by a step, or as far as two of the
         `others` differ in it."""

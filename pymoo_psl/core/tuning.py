@@ -51,6 +51,8 @@ MOST_STEPS, FEWEST_STEPS = 16, 4
 # The most that a round takes of the budget that is left: on a rugged landscape it achieves little,
 # and the searches need the rest. The last round leaves only enough for its links.
 ROUND_SHARE, LAST_SHARE = 0.2, 0.92
+# A round ends when only this share of its rows still move.
+STRAGGLER_SHARE = 0.1
 # A round was rough if more than this share of its nodes did not settle, or fewer of its links held.
 ROUGH_SHARE = 0.4
 # How far a node may end from its aim, in spacings: more would leave gaps, less takes more steps.
@@ -104,24 +106,29 @@ MUTATIONS, COPY_DISTANCE = 0.7, 1e-2
 
 # A search that gains nothing still gets this share of the rows that the best one gets.
 IDLE_SHARE = 0.1
-# The adaptive strategy pays off late. It is first tried when the other searches gain less than this
-# share of hypervolume per row.
+# A step with an exact gradient takes few rows, but the time of this many generations.
+STEP_GENERATIONS = 3
+# This share of the children come from a population that ignores the constraints.
+RELAXED_SHARE = 0.3
+# The outputs count as convex if this share of the tangents pass below the other rows, and the
+# variables as coupled if this share of the swaps between two solutions do harm.
+CONVEX_SHARE, COUPLED_SHARE = 0.9, 0.75
+# The adaptive strategy pays off late. Unless the variables are coupled, it is first tried when the
+# other searches gain less than this share of hypervolume per row.
 HOPED_RATE = 1e-6
 # Its goals, and their steps per square root of the variables: enough to close in on a basin.
 ADAPTIVE_GOALS, ADAPTIVE_STEPS = 8, 20
-# Its first steps, when it starts afresh.
+# The size of its first steps, when it starts afresh.
 WIDE_STEP = 0.3
-GROW, LIN, BLEND, NEAR, LEARNED, CP, ENDS = 2, False, 1, 0.3, 4, 32, 1
-FLOOR, RELAXED = 0.01, 0.3
-STEPCOST, ENDMIN, STRAGGLER_SHARE = 2, 4, 0.1
-# Cutting planes are tried if this share of the tangents pass below the other rows.
-SURE_SHARE, COUPLED = 0.9, 0.75
 # The most goals in an epoch of gradient steps or cutting planes.
 MOST_GOALS = 12
-# The latest tangents that are kept for cutting planes.
-MOST_TANGENTS = 300
+# The latest tangents and Hessians that are kept for later solvers.
+MOST_REMEMBERED = 300
 # Children that a regression judges for each that is evaluated.
 SCREENING = 20
+# After a move among whole numbers, the steps for the other variables; the share of such moves that
+# follow slopes, and the most variables that each of those probes.
+HOP_STEPS, SLOPED_SHARE, MOST_SLOPES = 3, 0.75, 12
 
 # Sequential quadratic programming
 
@@ -134,6 +141,9 @@ MOST_REACH = 0.05
 LEAST_CURVATURE = 0.2
 # The same for the angle between a step and the change in gradient, or the update would explode.
 LEAST_COSINE = 1e-3
+# A descent this near to an earlier one adopts its Hessian. It keeps this share of its own first
+# guess, or one direction that had collapsed would stay so.
+NEARBY, FRESH_SHARE = 0.3, 0.01
 # Until a step has met the curvature it expected, its gain must be this far below the tolerance.
 DOUBT = 0.003
 # An inverse Hessian may grow to this multiple of its first guess. Beyond, rounding spoils steps.

@@ -19,3 +19,16 @@ class Phase(ABC):
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:
         state.data.record(request, reply)
+
+
+class Search(Phase):
+    """One epoch of a search between rounds. `Explore` chooses among them."""
+
+    @staticmethod
+    def suits(state: State) -> bool:
+        return True
+
+    @staticmethod
+    def is_promising(state: State) -> bool:
+        """Whether it is worth a first epoch while the other searches still gain."""
+        return True

@@ -9,7 +9,6 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.tuning import (
     END_SHIFT,
     END_STEPS,
-    ENDMIN,
     FEWEST_STEPS,
     OTHER_SCALE,
     PRECISION,
@@ -56,7 +55,7 @@ class SolveEnds(Solve):
         if solver.n_steps.max() < FEWEST_STEPS:
             return False
         F = solver.job.scale(solver.best.F[solver.moving])
-        return bool((F.max(1) < 1 + END_SHIFT / 10).all() and solver.n_steps.max() >= ENDMIN)
+        return bool((F.max(1) < 1 + END_SHIFT / 10).all())
 
     def finish(self, state: State, solver: Solver) -> bool:
         assert self.objectives is not None

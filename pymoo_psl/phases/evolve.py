@@ -9,20 +9,16 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.tuning import EPOCH, POPULATION, SCREENING, SIDE_SHARE
-from pymoo_psl.phases.base import Phase
+from pymoo_psl.phases.base import Search
 from pymoo_psl.phases.state import State
 from pymoo_psl.solvers.evolution import offspring, survivors
 from pymoo_psl.solvers.regression import regression
 
 
-class Evolve(Phase):
+class Evolve(Search):
     """Breeds from the population and the nodes."""
 
     activity = "evolve"
-
-    @staticmethod
-    def suits(state: State) -> bool:
-        return True
 
     def __init__(self) -> None:
         #: The size of the generations, and how many are left.

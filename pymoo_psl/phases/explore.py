@@ -13,26 +13,28 @@ from pymoo_psl.core.tuning import (
     POPULATION,
     SEARCH_SHARE,
     SIDE_SHARE,
-    STEPCOST,
+    STEP_GENERATIONS,
 )
-from pymoo_psl.phases.base import Phase
+from pymoo_psl.phases.base import Phase, Search
 from pymoo_psl.phases.evolve import Evolve, Screen
-from pymoo_psl.phases.searches import Adapt, Cut, Descend, Hop
+from pymoo_psl.phases.hop import Hop
+from pymoo_psl.phases.searches import Adapt, Cut, Descend
 from pymoo_psl.phases.state import Stage, State
 
-SEARCHES: tuple[type[Evolve | Adapt | Descend], ...] = (Cut, Screen, Hop, Evolve, Descend, Adapt)
+SEARCHES: tuple[type[Search], ...] = (Adapt, Cut, Screen, Hop, Evolve, Descend)
 
 
 class Explore(Phase):
     """Runs one epoch after another, until they stall or have used their share of the budget.
 
-    The searches share the rows by the hypervolume that each has lately gained per row.
+    Each search that looks promising gets one epoch. After that they share the rows by the
+    hypervolume that each has lately gained per row.
     """
 
     def __init__(self) -> None:
         self.allowance: Budget | None = None
         #: The epoch that is under way, and what it has cost.
-        self.search: Phase | None = None
+        self.search: Search | None = None
         self.cost = 0
         #: The searches that found nothing to do.
         self.idle: set[str] = set()
@@ -54,16 +56,14 @@ class Explore(Phase):
             if state.patience <= 0 or not (self.cost and left.affords(1)):
                 return None
 
-    def _next(self, state: State) -> type[Evolve | Adapt | Descend]:
+    def _next(self, state: State) -> type[Search]:
         if not state.has_solved or (state.converged and not state.schedule.multimodal):
             return Evolve
         kinds = [kind for kind in SEARCHES if kind.suits(state) and kind.activity not in self.idle]
         accounts = [state.accounts[kind.activity] for kind in kinds]
-        if state.coupled and Adapt in kinds and not state.accounts[Adapt.activity].epochs:
-            return Adapt
-        for kind, account in zip(kinds, accounts, strict=True):
-            if not account.epochs and kind is not Adapt and (state.convex or kind is not Descend):
-                return kind
+        untried = [k for k, account in zip(kinds, accounts, strict=True) if not account.epochs]
+        if promising := [kind for kind in untried if kind.is_promising(state)]:
+            return promising[0]
         rates = np.array([a.rate if a.epochs else HOPED_RATE for a in accounts]) + 1e-300
         waited = np.array([(state.rows - account.ended) / account.cost for account in accounts])
         return kinds[np.maximum(rates, IDLE_SHARE * waited * rates.max()).argmax()]
@@ -86,12 +86,8 @@ class Explore(Phase):
         self.search.tell(state, request, reply)
         rows = state.conditions.price(request)
         self.allowance = Budget(self.allowance.rows - rows, self.allowance.generations - 1)
-        # A step takes time however few rows it has.
-        cost = max(
-            rows,
-            state.population_size
-            * (1 + STEPCOST * request.gradients * (not state.conditions.probes)),
-        )
+        exact = request.gradients and not state.conditions.probes
+        cost = max(rows, state.population_size * (STEP_GENERATIONS if exact else 1))
         self.cost, state.patience = self.cost + cost, state.patience - cost
 
     def _begin(self, state: State, budget: Budget) -> Budget:

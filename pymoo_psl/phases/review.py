@@ -6,13 +6,13 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.tuning import (
-    COUPLED,
+    CONVEX_SHARE,
+    COUPLED_SHARE,
     MOST_STEPS,
     POPULATION,
     PRECISION,
     ROUGH_SHARE,
     SIDE_SHARE,
-    SURE_SHARE,
 )
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.state import Stage, State
@@ -34,19 +34,18 @@ class Review(Phase):
     def ask(self, state: State, budget: Budget) -> Request | None:
         if self.parents is not None:
             return None
+        schedule, discrete = state.schedule, state.domain.space.has_discrete
         state.trained, state.stage, holds = state.front, Stage.SOLVED, state.front.holds
-        state.schedule.rough |= holds.sum() < ROUGH_SHARE * len(holds)
-        state.convex = state.data.tangents.convex_share > SURE_SHARE
-        if state.schedule.rough:
+        # A round leaves discrete variables as they were, however smoothly it went.
+        schedule.rough |= discrete or holds.sum() < ROUGH_SHARE * len(holds)
+        state.convex = state.data.tangents.convex_share > CONVEX_SHARE
+        if schedule.rough:
             state.encourage()
         solutions, count = state.solved, POPULATION // 2
-        if (
-            state.convex
-            or not (state.schedule.rough or state.schedule.multimodal)
-            or len(solutions) < 2
-        ):
+        rugged = (schedule.rough or schedule.multimodal) and not (state.convex or discrete)
+        if not rugged or schedule.n_rounds > 1 or len(solutions) < 2:
             return None
-        if state.schedule.n_rounds > 1 or not budget.affords(2 * count / SIDE_SHARE, MOST_STEPS):
+        if not budget.affords(2 * count / SIDE_SHARE, MOST_STEPS):
             return None
         one = state.rng.integers(len(solutions), size=count)
         other = (one + state.rng.integers(1, len(solutions), count)) % len(solutions)
@@ -58,4 +57,4 @@ class Review(Phase):
         assert self.parents is not None
         children, scale = state.data.record(request, reply), state.data.scale
         loss = (scale(children.F) - scale(self.parents.F)).sum(1).reshape(2, -1).sum(0)
-        state.coupled = bool((loss > PRECISION).mean() > COUPLED)
+        state.coupled = bool((loss > PRECISION).mean() > COUPLED_SHARE)

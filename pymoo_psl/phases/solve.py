@@ -90,13 +90,10 @@ class SolveRound(Solve):
 
     def is_over(self, solver: Solver) -> bool:
         """A step for a few stragglers takes as long as one for all. The ends are waited for."""
-        few = len(solver.moving) < STRAGGLER_SHARE * len(self.aims)
-        ends = solver.job.goals.corners[solver.moving].sum(1) == 1
-        return (
-            few
-            and solver.n_steps.max() >= FEWEST_STEPS
-            and not (ends & (self.aims[solver.moving] == solver.moving)).any()
-        )
+        moving = solver.moving
+        if len(moving) >= STRAGGLER_SHARE * len(self.aims) or solver.n_steps.max() < FEWEST_STEPS:
+            return False
+        return not (moving < solver.job.domain.n_obj).any()
 
     def finish(self, state: State, solver: Solver) -> bool:
         data, job, first = state.data, solver.job, self.aims == np.arange(len(self.aims))

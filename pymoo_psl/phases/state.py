@@ -11,10 +11,10 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.data import Data
 from pymoo_psl.core.exchange import Conditions, Domain
 from pymoo_psl.core.points import Points
+from pymoo_psl.core.scale import is_many
 from pymoo_psl.core.space import Space
 from pymoo_psl.core.task import Task
 from pymoo_psl.core.tuning import (
-    CP,
     EPOCH,
     LADDERS,
     LEAST_POPULATION,
@@ -26,7 +26,7 @@ from pymoo_psl.core.tuning import (
     PATIENCE,
     POPULATION,
     PRECISION,
-    RELAXED,
+    RELAXED_SHARE,
     SIDE_SHARE,
     SLACK,
 )
@@ -79,16 +79,17 @@ class State:
         #: The distance between the last round's nodes.
         self.spacing = LONGEST_LINK
         self.ends_solved = self.refined = False
-        #: Whether the outputs looked convex in the last round, and the curvature that it learned.
-        self.convex, self.curvatures = False, Memory()
-        self.coupled, self.solved = False, self.front.nodes
+        #: The last round's solutions, beaten ones too, and the curvature that descents learned.
+        self.solved, self.curvatures = self.front.nodes, Memory()
+        #: What `Review` makes of the landscape.
+        self.convex = self.coupled = False
         #: The nodes when all of their neighbours were last known to be checked.
         self.linked = self.front.nodes
 
         self.population, self.population_size = Points.none(domain), LEAST_POPULATION
         #: The best rows if constraints are ignored. They cross what is infeasible.
         self.relaxed = self.population
-        #: The rows that they may still take without a gain.
+        #: The rows that the searches may still take without a gain.
         self.patience = 0
         #: What the searches have gained since the last round.
         self.searched_gain = 0.0
@@ -152,6 +153,13 @@ class State:
         return not self.schedule.rough and self.searched_gain <= self.notable_gain
 
     @property
+    def complete(self) -> bool:
+        """Whether there is evidence that more rows would gain little. A rough round is none, and
+        among many objectives more nodes always gain."""
+        full = self.schedule.nodes >= self.schedule.full(self.noise)
+        return self.data.exhausted or (full and self.converged and not is_many(self.domain.n_obj))
+
+    @property
     def has_solved(self) -> bool:
         """Whether there has been a round, or never will be one."""
         return self.schedule.n_rounds > 0 or bool(self.domain.space.discrete.all())
@@ -182,9 +190,11 @@ class State:
     def completed(self, data: Data, seen: Points | None = None) -> Front:
         if self.keeps_to_its_own or not data.best:
             return self.front
+        front = self.front if len(self.front.pairs) else self.trained  # a round may lack links yet
         if self.domain.n_obj >= max(LADDERS) and not self.schedule.rough:
-            return with_gains(self.front, data, self.spacing)[0]
-        return completed(self.front, data, self.spacing, seen)
+            # Hardly any row is dominated here, however far it lags. Only solved ones are sure.
+            return with_gains(front, data, self.spacing)[0]
+        return completed(front, data, self.spacing, seen)
 
     # The population
 
@@ -203,7 +213,9 @@ class State:
         """Up to `k` rows that were never evaluated; none only if the space is exhausted."""
         space, unseen = self.domain.space, self.data.unseen
         bred = offspring(self.population.Z, k, space, self.rng)
-        if not (self.converged or self.relaxed.feasible.all()) and (count := int(RELAXED * k)):
+        if not (self.converged or self.relaxed.feasible.all()) and (
+            count := int(RELAXED_SHARE * k)
+        ):
             bred[-count:] = offspring(self.relaxed.Z, count, space, self.rng)
         Z = unseen(bred)
         for _ in range(10):
@@ -216,7 +228,8 @@ class State:
         )
 
     def encourage(self) -> None:
-        self.patience = (CP if self.convex else PATIENCE) * self.population_size
+        """A convex landscape has no other basins to wait for."""
+        self.patience = (2 * EPOCH if self.convex else PATIENCE) * self.population_size
 
     def job(self, starts: Floats, goals: Goals, steps: int, basis: Floats | None = None) -> Job:
         """Corners are solved more precisely than the rest, to follow the faint tilt."""

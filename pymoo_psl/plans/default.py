@@ -72,8 +72,7 @@ class DefaultTraining(Training):
         front = state.front
         if not self.finished:
             front = state.trained if state.keeps_to_its_own else state.completed(data)
-        complete = state.schedule.nodes >= state.schedule.full(state.noise) and not state.moving
-        return Outcome(data, pruned(front, data.scale), self._late_gain(data), complete)
+        return Outcome(data, pruned(front, data.scale), self._late_gain(data), state.complete)
 
     def _late_gain(self, data: Data) -> float:
         """The share of hypervolume by which the end of the run beat what came before."""

@@ -5,11 +5,11 @@ from scipy.spatial import KDTree
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.tuning import (
-    FLOOR,
+    FRESH_SHARE,
     MOST_DENSE_VARIABLES,
     MOST_GROWTH,
-    MOST_TANGENTS,
-    NEAR,
+    MOST_REMEMBERED,
+    NEARBY,
     STORED_STEPS,
 )
 from pymoo_psl.solvers.sqp.programme import solved
@@ -20,14 +20,15 @@ class DenseCurvature:
         self.H = np.zeros((k, n_var, n_var))
         self.limits = np.zeros(k)
 
-    def adopt(self, rows: Indices, H: Floats) -> None:
-        self.H[rows] = H + FLOOR * self.H[rows]
-        self.limits[rows] = np.maximum(self.limits[rows], np.einsum("kii->ki", H).max(1))
-
     def reset(self, rows: Indices, sizes: Floats) -> None:
         """Start from multiples of the identity."""
         self.H[rows] = sizes[:, None, None] * np.eye(self.H.shape[1])
         self.limits[rows] = MOST_GROWTH * sizes
+
+    def adopt(self, rows: Indices, H: Floats) -> None:
+        """After a `reset`, go on from what another descent learned."""
+        self.H[rows] = H + FRESH_SHARE * self.H[rows]
+        self.limits[rows] = np.maximum(self.limits[rows], np.einsum("kii->ki", H).max(1))
 
     def times(self, rows: Indices, A: Floats) -> Floats:
         """Each of the vectors ``A[i]`` (p, n) times the inverse Hessian of ``rows[i]``."""
@@ -116,22 +117,20 @@ class Memory:
 
     def __init__(self) -> None:
         #: Per row, its unit variables and then the objectives of its corner, if it had one.
-        self.places, self.H = np.empty((2, 0))
+        self.places: Floats = np.empty(0)
+        self.H: Floats = np.empty(0)
 
     def store(self, Z: Floats, corners: Mask, H: Floats) -> None:
         places = np.hstack([Z, corners])
         if len(self.H) and len(H):
-            apart = KDTree(places).query(self.places)[0] > NEAR / 2
-            places, H = (
-                np.concatenate([places, self.places[apart]]),
-                np.concatenate([H, self.H[apart]]),
-            )
+            apart = KDTree(places).query(self.places)[0] > NEARBY / 2
+            places, H = np.vstack([places, self.places[apart]]), np.vstack([H, self.H[apart]])
         if len(H):
-            self.places, self.H = places[:MOST_TANGENTS], H[:MOST_TANGENTS]
+            self.places, self.H = places[:MOST_REMEMBERED], H[:MOST_REMEMBERED].copy()
 
     def recall(self, Z: Floats, corners: Mask) -> tuple[Mask, Floats]:
         """Which rows have a neighbour, and its inverse Hessian."""
         if not len(self.H):
             return np.zeros(len(Z), dtype=bool), np.empty((0, Z.shape[1], Z.shape[1]))
         distance, nearest = KDTree(self.places).query(np.hstack([Z, corners]))
-        return distance < NEAR, self.H[nearest[distance < NEAR]]
+        return distance < NEARBY, self.H[nearest[distance < NEARBY]]

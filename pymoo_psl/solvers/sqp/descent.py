@@ -14,8 +14,8 @@ from pymoo_psl.core.points import Points, Tangents
 from pymoo_psl.core.tuning import (
     CLEARANCE,
     DOUBT,
+    FEWEST_STEPS,
     FIRST_STEP,
-    LEARNED,
     LEAST_COSINE,
     LEAST_CURVATURE,
     MOST_REACH,
@@ -40,6 +40,8 @@ class _Trial:
 
 
 class SQP(Solver):
+    """With a `memory`, it starts from the curvature that earlier descents learned nearby."""
+
     def __init__(self, job: Job, memory: Memory | None = None) -> None:
         super().__init__(job)
         self.memory = memory
@@ -221,7 +223,7 @@ class SQP(Solver):
 
     def finish(self) -> None:
         if self.memory is not None and isinstance(self.curvature, DenseCurvature):
-            rows = np.flatnonzero(self.best.evaluated & (self.n_steps >= LEARNED))
+            rows = np.flatnonzero(self.best.evaluated & (self.n_steps >= FEWEST_STEPS))
             self.memory.store(self.here.Z[rows], self.goals.corners[rows], self.curvature.H[rows])
 
     def _unblocked(self, here: Tangents) -> Floats:
