@@ -105,6 +105,11 @@ def test_a_warm_start_keeps_what_an_earlier_run_found(as_given):
     assert gap(problem.evaluate(answers(warm)), ROOT) < 0.1 < gap(cold.F, ROOT)
 
 
+@pytest.mark.parametrize("name", ["zdt4", "dtlz3", "mw1", "ctp4", "kursawe"])
+def test_a_run_that_met_several_optima_never_calls_more_budget_useless(name):
+    assert learn(pymoo_problem(name), ("n_eval", 12_000)).pareto_set.report().more_budget_helps
+
+
 def test_a_run_that_is_far_from_converged_says_so():
     with pytest.warns(FrontWarning, match="not converged|single point"):
         result = learn(pymoo_problem("dtlz3"), ("n_eval", 1500))

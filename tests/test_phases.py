@@ -135,7 +135,7 @@ def test_the_review_tells_rotated_ripples_from_separable_ones(coupled):
     rotation = special_ortho_group.rvs(8, random_state=0) if coupled else np.eye(8)
 
     def f(x):
-        return list(bowls(x) + 2 * (np.sin(12 * x @ rotation) ** 2).mean(1))
+        return list(bowls(x) + (np.sin(3 * x @ rotation) ** 2).sum(1))
 
     state = after_a_round(Function(f, 8, xl=-1.0, xu=2.0))
     assert (state.convex, state.coupled) == (False, coupled)
@@ -166,7 +166,7 @@ def test_refining_finds_a_crease():
 
 def test_a_box_far_too_wide_shrinks_around_the_solutions():
     function = Function(bowls, 2, xl=-1e7, xu=1e7)
-    state = function.state()
+    state = sampled(function)
     state.task = replace(state.task, zooms=True)
     function.run(after_a_round(function, state), Zoom())
     assert state.stage is Stage.NEW

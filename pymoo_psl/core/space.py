@@ -158,7 +158,9 @@ class Space:
         if self.has_discrete:  # the first and the last value get a whole share too
             Z += (self.discrete & ~self.logarithmic) * (Z - 0.5) / self.width
         if self.has_logarithmic:  # a tiny lower bound may only stand for zero
-            Z[::2] = np.where(self.logarithmic, 1 + np.log(Z[::2] + 1e-300) / self.width, Z[::2])
+            Z[::2] = np.where(
+                self.logarithmic, 1 + np.log(Z[::2].clip(1e-300)) / self.width, Z[::2]
+            )
         if (unbounded := np.isinf(self.upper - self.lower)).any():
             wide = rng.standard_normal(Z.shape) * 10 ** rng.uniform(-2, 2, (k, 1))
             outside = (wide < self.lower) | (wide > self.upper)

@@ -156,5 +156,7 @@ RESTORING_STEPS, OVERSHOOT = 2, 0.3
 CLEARANCE = 1e-9
 # Between two points lies a kink if the gradient turns by this many times its size per box width.
 LEAST_TURN = 20
+# Passes in which a step's programme changes many bounds at once, before it takes one at a time.
+BOUND_PASSES = 6
 # Makes dependent constraints solvable, and turns contradictory ones into least squares.
 RIDGE = 1e-12

@@ -9,6 +9,7 @@ from pymoo_psl.core.tuning import (
     HOPED_RATE,
     IDLE_SHARE,
     MOST_EVOLVED_VARIABLES,
+    MOVING_GAIN,
     PATIENCE,
     POPULATION,
     SEARCH_SHARE,
@@ -52,7 +53,7 @@ class Explore(Phase):
             if not self.cost and self.activity != Evolve.activity:
                 self.idle.add(self.activity)
                 continue
-            self._judge(state)
+            self._judge(state, budget)
             if state.patience <= 0 or not (self.cost and left.affords(1)):
                 return None
 
@@ -68,13 +69,13 @@ class Explore(Phase):
         waited = np.array([(state.rows - account.ended) / account.cost for account in accounts])
         return kinds[np.maximum(rates, IDLE_SHARE * waited * rates.max()).argmax()]
 
-    def _judge(self, state: State) -> None:
+    def _judge(self, state: State, budget: Budget) -> None:
         gain = state.merge() * (not state.schedule.tiny)
         state.searched_gain += gain
         if not state.has_solved:
             return
         if gain > state.notable_gain or not state.data.best:
-            state.encourage()
+            state.encourage(fully=gain > MOVING_GAIN or not (budget.may_stop and state.data.best))
         account = state.accounts[self.activity]
         account.rate += (gain / max(self.cost, 1) - account.rate) / min(2, account.epochs + 1)
         account.epochs += 1

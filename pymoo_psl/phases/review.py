@@ -40,7 +40,7 @@ class Review(Phase):
         schedule.rough |= discrete or holds.sum() < ROUGH_SHARE * len(holds)
         state.convex = state.data.tangents.convex_share > CONVEX_SHARE
         if schedule.rough:
-            state.encourage()
+            state.encourage(fully=schedule.n_rounds == 1 or not budget.may_stop)
         solutions, count = state.solved, POPULATION // 2
         rugged = (schedule.rough or schedule.multimodal) and not (state.convex or discrete)
         if not rugged or schedule.n_rounds > 1 or len(solutions) < 2:

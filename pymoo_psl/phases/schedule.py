@@ -80,17 +80,21 @@ class Schedule:
     ) -> RoundSize | None:
         """The next round, or None if there is no use or no room for one.
 
-        A front that is rough, or still `moving`, is refined only slowly.
+        A front that is still `moving` is refined only slowly. So is a rough one, if rows are short.
         """
         (first, growth, _), full, n = self.ladder, self.full(noise), self.domain.n_var
         rounds_left = self.last_round - self.n_rounds if budget.may_stop else math.inf
         if budget.generations <= RESTORING_STEPS or (self.nodes >= full and not moving):
             return None
+        curve = self.domain.n_obj == 2
+        if self.rough and self.nodes > 2 * first and budget.may_stop and not (moving or curve):
+            return None  # a finer surface would take long and fare no better
         if rounds_left < 1 or self.domain.space.discrete.all():
             return None
-        growth = math.sqrt(growth) if self.rough or moving else growth
+        growth = math.sqrt(growth) if moving or (self.rough and not budget.may_stop) else growth
         wanted = min(full, self.nodes * growth) if self.n_rounds else first
-        wanted, price = full if rounds_left == 1 else wanted, conditions.gradient_price(n)
+        wanted = full if rounds_left == 1 or (self.n_rounds and wanted > full / 1.5) else wanted
+        price = conditions.gradient_price(n)
         if price <= MOST_FULLY_PROBED + 1:
             return self._fit(budget, price, wanted, full)
         # A first round may take longer, since there is no subspace yet that would do instead.

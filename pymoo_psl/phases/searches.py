@@ -33,7 +33,9 @@ class Adapt(Solve, Search):
 
     @staticmethod
     def suits(state: State) -> bool:
-        return state.domain.n_var <= MOST_DENSE_VARIABLES and not state.domain.space.discrete.all()
+        wanted = state.schedule.rough or state.coupled or state.refined
+        n_var, discrete = state.domain.n_var, state.domain.space.discrete
+        return wanted and n_var <= MOST_DENSE_VARIABLES and not discrete.all()
 
     @staticmethod
     def is_promising(state: State) -> bool:

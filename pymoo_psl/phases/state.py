@@ -154,10 +154,11 @@ class State:
 
     @property
     def complete(self) -> bool:
-        """Whether there is evidence that more rows would gain little. A rough round is none, and
-        among many objectives more nodes always gain."""
+        """Whether there is evidence that more rows would gain little. Where there are several
+        optima a better one may remain, and among many objectives more nodes always gain."""
         full = self.schedule.nodes >= self.schedule.full(self.noise)
-        return self.data.exhausted or (full and self.converged and not is_many(self.domain.n_obj))
+        unsure = self.schedule.multimodal or is_many(self.domain.n_obj)
+        return self.data.exhausted or (full and self.converged and not unsure)
 
     @property
     def has_solved(self) -> bool:
@@ -227,9 +228,11 @@ class State:
             Z if len(Z) else unseen(space.every_row() if small else space.sample(k, self.rng))[:k]
         )
 
-    def encourage(self) -> None:
-        """A convex landscape has no other basins to wait for."""
-        self.patience = (2 * EPOCH if self.convex else PATIENCE) * self.population_size
+    def encourage(self, fully: bool) -> None:
+        """Let the searches go on without a gain: for two epochs, or long enough to find another
+        basin, which a convex landscape does not have."""
+        generations = PATIENCE if fully and not self.convex else 2 * EPOCH
+        self.patience = max(self.patience, generations * self.population_size)
 
     def job(self, starts: Floats, goals: Goals, steps: int, basis: Floats | None = None) -> Job:
         """Corners are solved more precisely than the rest, to follow the faint tilt."""

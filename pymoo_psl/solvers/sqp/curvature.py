@@ -41,10 +41,12 @@ class DenseCurvature:
         ``H - H[:, held] @ inv(H[held, held]) @ H[held]``."""
         H, free = self.H[rows], ~held[:, None]
         moves = (A * free) @ H
+        forces = np.zeros((len(A), A.shape[1] + 1, A.shape[2]))
+        forces[:, 0] = steps / np.einsum("kii->ki", H)
         # Variables that have always been held are not coupled to the rest.
-        if not len(at := np.flatnonzero((held[:, :, None] & free & (H != 0)).any((1, 2)))):
-            return moves * free, steps, None
-        forces, H, pinned = np.zeros((len(A), A.shape[1] + 1, A.shape[2])), H[at], held[at, None]
+        if not len(at := np.flatnonzero((held & (np.count_nonzero(H, axis=2) > 1)).any(1))):
+            return moves * free, steps, forces
+        H, pinned = H[at], held[at, None]
         block = np.where(pinned & pinned.mT, H, np.eye(H.shape[1]))
         wanted = np.concatenate([steps[at, None], -moves[at] * pinned], axis=1)
         forces[at] = solved(block, wanted.mT).mT

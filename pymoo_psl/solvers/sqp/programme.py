@@ -6,11 +6,13 @@ minimise  t + d' B d / 2   subject to   c_i + A_i d <= t   for the first `n_plan
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.core.tuning import MOST_CONSTRAINTS, RIDGE
+from pymoo_psl.core.tuning import BOUND_PASSES, MOST_CONSTRAINTS, MOST_DENSE_VARIABLES, RIDGE
+from pymoo_psl.solvers.goals import ABSENT
 
 # (batch rows, vectors (k, p, n), held variables (k, n), their steps (k, n)) -> three arrays.
 # With ``H`` the inverse of ``B`` on the free variables: each vector times ``H``; the step that
@@ -44,27 +46,42 @@ def solve_step(
     step, multipliers = np.zeros_like(low), guess.copy()
     rows: Indices = np.arange(len(A))
     hold, d, active = held, step, guess > 0
-    # Only the first passes may let a held variable go, so that they cannot cycle.
-    for releasing in [True] * 5 + [False] * 3:
+    for _ in range(BOUND_PASSES):
         moves, d, forces = reduced(rows, A, hold, d * hold)
         Q = moves @ A.transpose(0, 2, 1)
         mu = _dual(Q, c + np.einsum("kpn,kn->kp", A, d), n_planes, active)
         wanted = d - np.einsum("kp,kpn->kn", mu, moves)
         d = np.minimum(np.maximum(wanted, low), high)
-        change = d != wanted
-        if releasing:
-            pull = np.einsum("kp,kpn->kn", mu, A)
-            if forces is not None:
-                pull += forces[:, 0] - np.einsum("kp,kpn->kn", mu, forces[:, 1:])
-            change |= hold & np.where(d == low, pull < 0, pull > 0)
+        pull = np.einsum("kp,kpn->kn", mu, A)
+        if forces is not None:
+            pull += forces[:, 0] - np.einsum("kp,kpn->kn", mu, forces[:, 1:])
+        change = (d != wanted) | (hold & (low < high) & np.where(d == low, pull < 0, pull > 0))
         step[rows], multipliers[rows], held[rows] = d, mu, hold
         again = np.flatnonzero(change.any(1))
         if not len(again):
-            break
+            return step, multipliers, held
         hold, active = (hold ^ change)[again], mu[again] > 0
         rows = rows[again]
         A, c, d, low, high = (part[again] for part in (A, c, d, low, high))
+    at = np.flatnonzero((c[:, n_planes:] <= 0).all(1))  # others may have no solution to find
+    if len(at) and A.shape[2] <= MOST_DENSE_VARIABLES:
+        rows, box = rows[at], (low[at], high[at])
+        solution = _bounds_as_rows(A[at], c[at], n_planes, *box, partial(reduced, rows))
+        step[rows], multipliers[rows], held[rows] = solution
     return step, multipliers, held
+
+
+def _bounds_as_rows(
+    A: Floats, c: Floats, n_planes: int, low: Floats, high: Floats, reduced: Callable[..., tuple]
+) -> tuple[Floats, Floats, Mask]:
+    """The same, slowly, for when changing many bounds at once has cycled."""
+    eye, p = np.tile(np.eye(A.shape[2]), (len(A), 1, 1)), c.shape[1]
+    A, c = np.hstack([A, eye, -eye]), np.hstack([c, -high, low]).clip(ABSENT)
+    moves = reduced(A, np.zeros(low.shape, dtype=bool), np.zeros_like(low))[0]
+    mu = _dual(moves @ A.mT, c, n_planes, np.zeros(c.shape, dtype=bool))
+    at_high, at_low = np.split(mu[:, p:] > 0, 2, axis=1)
+    d = np.clip(-np.einsum("kp,kpn->kn", mu, moves), low, high)
+    return np.where(at_high, high, np.where(at_low, low, d)), mu[:, :p], at_high | at_low
 
 
 def solved(systems: Floats, right: Floats) -> Floats:
