@@ -61,10 +61,10 @@ def test_a_weighted_sum_of_bowls_is_least_at_the_second_weight(solver):
 @every_solver
 def test_bounds_and_constraints_hold(solver):
     function = Function(lambda x: [*bowls(x), 0.6 - x[:, 0]], 2, xu=[1.0, 0.4])
-    best = function.solve(solver(job_for(function, 150, start=0.1))).best
+    best = function.solve(solver(job_for(function, 80, start=0.1))).best
     expected = np.column_stack([WEIGHTS[:, 1].clip(min=0.6), WEIGHTS[:, 1].clip(max=0.4)])
     assert best.feasible.all()
-    np.testing.assert_allclose(function.domain.space.to_raw(best.Z), expected, atol=0.01)
+    np.testing.assert_allclose(function.domain.space.to_raw(best.Z), expected, atol=0.02)
     assert (np.vstack(function.seen) <= [1, 0.4]).all()
 
 

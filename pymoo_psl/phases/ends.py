@@ -50,13 +50,6 @@ class SolveEnds(Solve):
         bulk, focus = data.scale.bulk / data.most_bulk, OTHER_SCALE / data.most_bulk
         return SQP(replace(job, scale=replace(data.scale, bulk=bulk, focus=focus))), rows
 
-    def is_over(self, solver: Solver) -> bool:
-        """Without a tail, an end soon stops moving."""
-        if solver.n_steps.max() < FEWEST_STEPS:
-            return False
-        F = solver.job.scale(solver.best.F[solver.moving])
-        return bool((F.max(1) < 1 + END_SHIFT / 10).all())
-
     def finish(self, state: State, solver: Solver) -> bool:
         assert self.objectives is not None
         F = solver.job.scale(solver.best.F)

@@ -42,7 +42,7 @@ class DenseCurvature:
         H, free = self.H[rows], ~held[:, None]
         moves = (A * free) @ H
         forces = np.zeros((len(A), A.shape[1] + 1, A.shape[2]))
-        forces[:, 0] = steps / np.einsum("kii->ki", H)
+        forces[:, 0] = steps / np.einsum("kii->ki", H).clip(1e-300)
         # Variables that have always been held are not coupled to the rest.
         if not len(at := np.flatnonzero((held & (np.count_nonzero(H, axis=2) > 1)).any(1))):
             return moves * free, steps, forces
