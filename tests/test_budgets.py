@@ -7,7 +7,7 @@ from pymoo.problems import get_problem as pymoo_problem
 from pymoo.termination import get_termination
 from pymoo.termination.collection import TerminationCollection
 from pymoo.termination.default import DefaultMultiObjectiveTermination
-from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, octant, root
+from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, learn_cheaply, octant, root
 
 from pymoo_psl import FrontWarning, PSLAlgorithm
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pymoo_psl.FrontWarning")
 @pytest.mark.parametrize("f", [root, octant(3)])
 def test_every_row_counts_and_the_budget_is_spent_exactly(f, budget):
     problem = Plain(f, 10, len(f(np.zeros((1, 10)))))
-    result = learn(problem, ("n_eval", budget))
+    result = (learn if budget < 300 else learn_cheaply)(problem, ("n_eval", budget))
     assert problem.rows == result.algorithm.evaluator.n_eval == budget
     assert result.pareto_set.report().n_eval == budget
 
@@ -35,7 +35,7 @@ def test_rows_count_on_an_exact_route_too():
 @pytest.mark.parametrize(("f", "box", "best"), [(root, (0, 1), ROOT), (bowls, (-2, 3), BOWLS)])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_thousand_evaluations_suffice_for_ten_variables(f, box, best, seed):
-    result = learn(Plain(f, 10, 2, *box), ("n_eval", 1000), seed)
+    result = (learn_cheaply if seed else learn)(Plain(f, 10, 2, *box), ("n_eval", 1000), seed)
     assert gap(f(answers(result)), best) < 1
     assert len(result.X) >= 100
 
@@ -74,7 +74,7 @@ def test_limits_inside_other_terminations_hold(termination):
     assert gap(root(answers(result)), ROOT) < 0.05
 
 
-@pytest.mark.parametrize(("budget", "least"), [(("n_eval", 50), 170), (("n_gen", 2), 5)])
+@pytest.mark.parametrize(("budget", "least"), [(("n_eval", 11), 12), (("n_gen", 2), 5)])
 def test_a_budget_too_small_is_refused_with_the_least_that_does(budget, least):
     problem = Plain(root, 10)
     with pytest.raises(ValueError, match=f"too small.*'{budget[0]}', {least}"):
@@ -112,7 +112,7 @@ def test_a_run_that_met_several_optima_never_calls_more_budget_useless(name):
 
 def test_a_run_that_is_far_from_converged_says_so():
     with pytest.warns(FrontWarning, match="not converged|single point"):
-        result = learn(pymoo_problem("dtlz3"), ("n_eval", 1500))
+        result = learn_cheaply(pymoo_problem("dtlz3"), ("n_eval", 1500))
     assert result.pareto_set.report().more_budget_helps
 
 

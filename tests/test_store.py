@@ -11,6 +11,7 @@ from support import Plain, bowls, learn, octant, quick, seeds
 from pymoo_psl.core import data as store
 from pymoo_psl.core.dominance import dominated_by, gained, volume
 from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.points import Points, among
 from pymoo_psl.core.space import Space
 
 
@@ -47,6 +48,12 @@ def test_while_nothing_is_feasible_the_closest_row_is_known():
     data.add(function.points([[0, 0], [0.15, 1], [1, 1], [0.1, 0]]))
     assert not len(data.best)
     assert data.closest.Z.tolist() == [[0.15, 1]]
+
+
+def test_rows_of_round_numbers_are_told_apart():
+    grid = np.indices((256, 256)).reshape(2, -1).T * 1.0
+    points = Points(grid, grid, 2)
+    assert among(points, points[::2]).tolist() == [True, False] * 2**15
 
 
 def test_a_row_outside_the_bounds_is_kept_but_never_best():

@@ -4,6 +4,7 @@ import copy
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from hashlib import blake2b
 from itertools import islice
 
 import numpy as np
@@ -25,7 +26,7 @@ from pymoo_psl.core.tuning import (
     PRECISION,
 )
 from pymoo_psl.model.network import has_range
-from pymoo_psl.model.spread import lattice_cells
+from pymoo_psl.model.spread import float_keys, lattice_cells
 
 
 class Data:
@@ -55,7 +56,7 @@ class Data:
         #: The latest rows whose gradients were measured, if the problem is small enough.
         self.tangents = Tangents.at(self.best.Z, domain.n_out)
         #: Where rows can repeat, because variables are discrete: a hash of each that was added.
-        self._seen: set[int] = set()
+        self._seen: set[bytes] = set()
 
     @property
     def rows(self) -> Points:
@@ -245,5 +246,5 @@ class Data:
         return extremes
 
 
-def _hashes(Z: Floats) -> list[int]:
-    return [hash(row) for row in map(tuple, Z.tolist())]
+def _hashes(Z: Floats) -> list[bytes]:
+    return [blake2b(row, digest_size=12).digest() for row in float_keys(Z).tolist()]

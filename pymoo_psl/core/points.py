@@ -94,10 +94,16 @@ class Tangents:
 
 def among(points: Points, others: Points) -> Mask:
     """Which points have exactly the objectives of one of the others."""
-    ours, theirs = (row_keys(np.ascontiguousarray(p.F).view(np.int64)) for p in (points, others))
+    ours, theirs = _keys(points.F), _keys(others.F)
     if len(ours) < len(theirs):  # sort the shorter
         theirs = theirs[_is_in(theirs, ours)]
     return _is_in(ours, theirs)
+
+
+def _keys(F: Floats) -> Indices:
+    """Round numbers differ only in their high bits, so those are folded down first."""
+    bits = np.ascontiguousarray(F).view(np.int64)
+    return row_keys(bits ^ (bits >> 32) ^ (bits >> 52))
 
 
 def _is_in(keys: Indices, others: Indices) -> Mask:

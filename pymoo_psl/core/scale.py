@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.core.tuning import MANY_OBJECTIVES_TILT, TILT
+from pymoo_psl.core.tuning import LADDERS, MANY_OBJECTIVES_TILT, TILT
 from pymoo_psl.model.weights import positions_of
 
 
@@ -14,6 +14,11 @@ def is_many(n_obj: int) -> bool:
     """With so many objectives, nodes are too sparse to lie on a lattice or to bridge gaps, and
     hardly any row is dominated."""
     return n_obj > 3
+
+
+def is_sparse(n_obj: int) -> bool:
+    """With yet more, only solving tells that a row is on the front, and most links fail."""
+    return n_obj >= max(LADDERS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,7 +45,7 @@ LATE_SHARE = 0.2
 
 # Per number of objectives: nodes in the first round, growth per round, and nodes in the last.
 # With these, straight links between the last round's nodes lose less than sampling them does.
-LADDERS = {2: (12, 4.5, 240), 3: (30, 6.0, 1000), 4: (60, 6.0, 2000), 6: (60, 6.0, 360)}
+LADDERS = {2: (12, 4.5, 240), 3: (30, 6.0, 1000), 4: (60, 6.0, 2000), 6: (60, 6.0, 480)}
 # The most steps of a round, and the fewest that are worth starting one for.
 MOST_STEPS, FEWEST_STEPS = 16, 4
 # The most that a round takes of the budget that is left: on a rugged landscape it achieves little,

@@ -5,6 +5,7 @@ import numpy as np
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
+from pymoo_psl.core.scale import is_sparse
 from pymoo_psl.core.tuning import (
     CONVEX_SHARE,
     COUPLED_SHARE,
@@ -37,7 +38,8 @@ class Review(Phase):
         schedule, discrete = state.schedule, state.domain.space.has_discrete
         state.trained, state.stage, holds = state.front, Stage.SOLVED, state.front.holds
         # A round leaves discrete variables as they were, however smoothly it went.
-        schedule.rough |= discrete or holds.sum() < ROUGH_SHARE * len(holds)
+        broken = holds.sum() < ROUGH_SHARE * len(holds) and not is_sparse(state.domain.n_obj)
+        schedule.rough |= discrete or broken
         state.convex = state.data.tangents.convex_share > CONVEX_SHARE
         if schedule.rough:
             state.encourage(fully=schedule.n_rounds == 1 or not budget.may_stop)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Conditions, Domain
+from pymoo_psl.core.scale import is_sparse
 from pymoo_psl.core.tuning import (
     FEWEST_STEPS,
     LADDERS,
@@ -134,5 +135,6 @@ class Schedule:
         self.multimodal |= other_optima
         if unsettled <= ROUGH_SHARE or steps >= FEWEST_STEPS:  # or else it was only cut short
             self.rough = unsettled > ROUGH_SHARE
-        # Starts get better as the nodes get denser.
-        self.steps_per_node = max(2.5, 0.7 * steps + FEWEST_STEPS * unsettled)
+        # Starts get better as the nodes get denser, which sparse ones never do.
+        saving = 1.3 if is_sparse(self.domain.n_obj) else 0.7
+        self.steps_per_node = max(2.5, saving * steps + FEWEST_STEPS * unsettled)

@@ -7,6 +7,7 @@ import numpy as np
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.scale import is_sparse
 from pymoo_psl.core.tuning import (
     END_SHIFT,
     FEWEST_STEPS,
@@ -109,6 +110,8 @@ class SolveRound(Solve):
         order = np.argsort(solver.best_level + SLACK * job.slack * ~first, kind="stable")
         rows = order[np.unique(self.aims[order], return_index=True)[1]]
         rows = rows[solver.best.evaluated[rows] & (state.aimed | ~job.goals.corners[rows].any(1))]
+        if is_sparse(state.domain.n_obj) and not state.schedule.rough:
+            rows = rows[solver.settled[rows]]
         nodes = solver.best[rows]
         state.solved, admitted = nodes, data.admits(nodes)
         nodes = nodes[admitted if state.aimed or admitted.any() else non_dominated(nodes.F)]

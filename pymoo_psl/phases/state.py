@@ -11,12 +11,11 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.data import Data
 from pymoo_psl.core.exchange import Conditions, Domain
 from pymoo_psl.core.points import Points
-from pymoo_psl.core.scale import is_many
+from pymoo_psl.core.scale import is_many, is_sparse
 from pymoo_psl.core.space import Space
 from pymoo_psl.core.task import Task
 from pymoo_psl.core.tuning import (
     EPOCH,
-    LADDERS,
     LEAST_POPULATION,
     LEAST_SOLUTIONS,
     LONGEST_LINK,
@@ -192,8 +191,7 @@ class State:
         if self.keeps_to_its_own or not data.best:
             return self.front
         front = self.front if len(self.front.pairs) else self.trained  # a round may lack links yet
-        if self.domain.n_obj >= max(LADDERS) and not self.schedule.rough:
-            # Hardly any row is dominated here, however far it lags. Only solved ones are sure.
+        if is_sparse(self.domain.n_obj) and not self.schedule.rough:
             return with_gains(front, data, self.spacing)[0]
         return completed(front, data, self.spacing, seen)
 

@@ -23,5 +23,8 @@ def regression(points: Points, space: Space) -> Callable[[Floats], Floats]:
         return np.column_stack([np.ones(len(Z)), X, X[:, i] * X[:, j], *options])
 
     A = terms(points.Z)
-    factors = np.linalg.solve(A.T @ A + PRECISION * np.eye(A.shape[1]), A.T @ points.Y)
+    if len(A) < A.shape[1]:  # the same ridge regression, in the smaller dimension
+        factors = A.T @ np.linalg.solve(A @ A.T + PRECISION * np.eye(len(A)), points.Y)
+    else:
+        factors = np.linalg.solve(A.T @ A + PRECISION * np.eye(A.shape[1]), A.T @ points.Y)
     return lambda Z: terms(Z) @ factors
