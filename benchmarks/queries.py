@@ -5,7 +5,10 @@ OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/queries.py
 
 import argparse
 import functools
+import tempfile
 import tracemalloc
+from dataclasses import replace
+from pathlib import Path
 
 import moocore
 import numpy as np
@@ -14,9 +17,10 @@ import scipy.optimize
 import torch
 from _peers import print_table, stch_network, timed
 from pymoo.core.problem import Problem
+from pymoo.core.variable import Binary, Choice, Real
 from pymoo.optimize import minimize
 
-from pymoo_psl import ParetoSet, PSLAlgorithm, get_problem
+from pymoo_psl import ParetoSet, PSLAlgorithm, explore, get_problem, plot
 
 N_STARTS = 10
 # SLSQP ends on either side of a constraint, so its answers count within this much.
@@ -110,6 +114,57 @@ def predict_megabytes(pareto_set: ParetoSet) -> float:
     return (peak - X.nbytes) / 1e6
 
 
+class Portfolio(Problem):
+    """Many projects to take or leave, a contractor, and a pace: cost against worth."""
+
+    def __init__(self, n_projects: int) -> None:
+        self.costs, self.worths = np.random.default_rng(0).uniform(1, 10, (2, n_projects))
+        variables = {"pace": Real(bounds=(1, 2)), "contractor": Choice(options=["a", "bb", "ccc"])}
+        super().__init__(vars=variables | {f"p{i}": Binary() for i in range(n_projects)}, n_obj=2)
+
+    def _evaluate(self, rows: np.ndarray, out: dict, *args: object, **kwargs: object) -> None:
+        pace, skill = np.array([[row["pace"], len(row["contractor"])] for row in rows]).T
+        taken = np.array([[row[f"p{i}"] for i in range(len(self.costs))] for row in rows])
+        out["F"] = [pace**2 * skill + taken @ self.costs, -pace * skill**0.5 - taken @ self.worths]
+
+
+def worsening(problem: Problem) -> float:
+    """Along 60 paths on which one weight grows, the most that its objective gets worse."""
+    pareto_set, m, rng = learn(problem), problem.n_obj, np.random.default_rng(0)
+    shares, worst = np.linspace(0, 1, 101)[:, None], 0.0
+    for i in np.arange(60) % m:
+        others = rng.dirichlet(np.ones(m)) * (np.arange(m) != i)
+        X = pareto_set.predict((1 - shares) * others / others.sum() + shares * np.eye(m)[i])
+        values = problem.evaluate(X, return_values_of=["F"])[:, i]
+        span = pareto_set.nadir[i] - pareto_set.ideal[i]
+        worst = max(worst, (values - np.minimum.accumulate(values)).max() / span)
+    return worst
+
+
+def shares_of_a_run(problem: Problem, folder: Path) -> dict[str, float]:
+    """Each call's time, over that of the run that learned the set."""
+    learned, learning = timed(learn, problem)
+    middle, path, name = learned.knee(max_eval=0), folder / "set.npz", learned.variable_names[0]
+    limit = {1: middle.F[1]}
+    other = (learned.xl[0] + 3 * learned.xu[0]) / 4
+    weights = np.random.default_rng(0).random((1000, problem.n_obj))
+    calls = {
+        "`predict`, 1,000 weights": lambda s: s.predict(weights),
+        "`sample(100)`": lambda s: s.sample(100),
+        "`best` on the front": lambda s: s.best(0, limit),
+        "`best` with a limit on a variable": lambda s: s.best(0, {name: (other, None)}),
+        "`knee`": lambda s: s.knee(),
+        "`report`": lambda s: s.report(),
+        "`table().to_csv()`": lambda s: s.table().to_csv(),
+        "`save`": lambda s: s.save(path),
+        "`load`": lambda s: ParetoSet.load(path),
+        "`explore`": explore,
+        "`plot.front`, saved": lambda s: plot.front(s).save(folder / "front.png"),
+        "`plot.variables`, saved": lambda s: plot.variables(s).save(folder / "variables.png"),
+    }
+    return {text: timed(call, replace(learned))[1] / learning for text, call in calls.items()}
+
+
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     beam = pymoo.problems.get_problem("welded_beam")
@@ -139,6 +194,30 @@ def main() -> None:
             [name, f"{predict_speedup(learned):.1f}x", f"{predict_megabytes(learned):.0f}"]
             for name, learned in sets.items()
         ),
+    )
+    fronts = {
+        **{name: pymoo.problems.get_problem(name) for name in ("zdt3", "carside", "dtlz7")},
+        "re37": get_problem("re37"),
+        "wfg2": pymoo.problems.get_problem("wfg2", n_var=8, n_obj=3),
+        **{f"dtlz2, {m} objectives": pymoo.problems.get_problem("dtlz2", n_obj=m) for m in (4, 5)},
+    }
+    print_table(
+        ["More weight", *fronts],
+        [["Worst step backwards", *(f"{worsening(one):.1%}" for one in fronts.values())]],
+    )
+    sizes = {
+        "welded_beam": beam,
+        "re37": get_problem("re37"),
+        "10,000 variables": get_problem("zdt1", n_var=10_000),
+        "10 objectives": pymoo.problems.get_problem("dtlz2", n_var=19, n_obj=10),
+        "200 switches": Portfolio(200),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        shares_of_a_run(beam, Path(folder))  # imports and fonts
+        columns = [shares_of_a_run(problem, Path(folder)) for problem in sizes.values()]
+    print_table(
+        ["Time / the run's", *sizes],
+        ([call, *(f"{column[call]:.2g}" for column in columns)] for call in columns[0]),
     )
 
 

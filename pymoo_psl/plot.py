@@ -48,8 +48,8 @@ def front(pareto_set: "ParetoSet", n: int | None = None) -> Plot:
 
     def finish(figure: Figure) -> None:
         if pareto_set.n_obj == 2 and sample.F_error.any():
-            errors = sample.F_error.T[::-1]
-            figure.axes[0].errorbar(*F.T, *errors, fmt="none", color="0.7", lw=0.6, zorder=0)
+            (x, y), (across, up) = F.T, sample.F_error.T
+            figure.axes[0].errorbar(x, y, up, across, fmt="none", color="0.7", lw=0.6, zorder=0)
         _explain(figure, sample, lines=pareto_set.n_obj > 3)
 
     plot = objective_space(_titles(sample), finish=finish)
@@ -242,7 +242,7 @@ def _explain(figure: Any, solutions: "Solutions", lines: bool = False) -> None:
     """What the colours mean, and what the kinds of point or line do."""
     names = [as_text(name) for name in solutions.columns.objectives]
     if solutions.rows.predicted.any():
-        style = {"color": "0.3"} | ({} if lines else {"marker": "o", "lw": 0})
+        style: dict[str, Any] = {"color": "0.3", "marker": "" if lines else "o", "lw": int(lines)}
         kinds = Line2D([], [], **style), Line2D([], [], ls="--", mfc="white", **style)
         figure.axes[0].legend(kinds, ["evaluated", "predicted"], fontsize="small")
     if len(names) == 2:

@@ -12,7 +12,7 @@ from browser import button, cells, chosen, downloaded, drawn, status, tabs, visi
 from made_sets import beam, made_set, shelf, sphere
 from playwright.sync_api import expect
 from pymoo.problems import get_problem
-from support import Plain, learn, root
+from support import Plain, bowls, learn, root
 
 from pymoo_psl import explore
 
@@ -109,7 +109,7 @@ def test_a_value_as_it_is_shown_meets_its_own_limit(visit):
     field, table = page.get_by_label("cost at most"), made.table()
     field.fill("1")
     assert status(page) == (
-        "No solution here meets cost ≤ 1. The front attains cost from 2.38096 to 36.4277."
+        "No solution here meets cost ≤ 1. The solutions have cost from 2.38096 to 36.4277."
     )
     assert drawn(page, "chart.data.find(trace => trace.name == 'chosen').x") == []
     field.fill("2.38096")
@@ -216,6 +216,16 @@ def test_predictions_are_marked_and_meet_limits_with_confidence(visit):
     assert (layers["front"], layers["predicted"]) == ([10, 40], [20, 30, 50])
     page.get_by_label("predicted", exact=True).uncheck()
     assert (cells(page, "load"), cells(page, "source")) == (["1600"], ["evaluated"])
+
+
+def test_a_find_off_the_front_shows_once_the_limits_rule_out_what_beats_it(visit):
+    learned = learn(Plain(bowls, 2, xl=-1, xu=2)).pareto_set
+    found = learned.best(0, {"x0": (0.5, 2), "x1": 0.2})
+    page = visit(learned, chart=False)
+    assert_same_csv(downloaded(page, button(page, "CSV of all within limits")), learned.table())
+    page.get_by_label("x0 at least").fill("0.5")
+    button(page, "Best f0").click()
+    np.testing.assert_array_equal(chosen(page), found.F)
 
 
 def test_a_phone_shows_the_problem_and_reset_together(visit):

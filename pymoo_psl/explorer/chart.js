@@ -24,7 +24,7 @@ const resetView = () => viewNumber++;
 function layersOf({ allowed, chosen, pins }) {
   const isAllowed = new Set(allowed);
   return [
-    { name: "excluded", members: everyRow.filter((row) => !isAllowed.has(row)), size: 5 },
+    { name: "excluded", members: frontRows.filter((row) => !isAllowed.has(row)), size: 5 },
     { name: "predicted", members: allowed.filter(isPredicted), size: 6 },
     { name: "front", members: allowed.filter((row) => !isPredicted(row)), size: 6 },
     { name: "pinned", members: pins.map(({ row }) => row), size: 11, tags: pins.map(({ number }) => String(number)) },

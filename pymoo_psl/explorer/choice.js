@@ -11,6 +11,11 @@ function leastBy(among, cost) {
   return among.filter((_, k) => costs[k] === least);
 }
 
+function withoutBeaten(rows) {
+  const beats = (rival, row) => rival !== row && scaled[rival].every((value, i) => value <= scaled[row][i]);
+  return rows.filter((row) => !offFront.has(row) || !rows.some((rival) => beats(rival, row)));
+}
+
 function choose(weights, among) {
   const largest = Math.max(...weights);
   if (sum(weights) === largest) {

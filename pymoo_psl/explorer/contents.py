@@ -10,8 +10,10 @@ from pymoo_psl.arrays import Floats
 from pymoo_psl.csv_text import csv_text
 from pymoo_psl.model.achievement import AT_BEST, lean
 from pymoo_psl.model.columns import label
+from pymoo_psl.model.spread import float_keys
 from pymoo_psl.pareto_set import ParetoSet, Report, Solutions
 from pymoo_psl.pareto_set.limits import CONFIDENCE_SDS
+from pymoo_psl.pareto_set.search import in_order, spread
 from pymoo_psl.pareto_set.structure import movement, spans_decades
 from pymoo_psl.pareto_set.table import MODEL, flat_extras
 
@@ -20,6 +22,8 @@ MOST_SOLUTIONS, MOST_VARIABLES, MOST_CONSTRAINTS, MOST_OUTPUTS = 4000, 1000, 200
 MOST_NUMBERS, MOST_DECODED = 400_000, 20_000_000
 # Text of an extra output, such as a log, is cut short after so many letters.
 MOST_LETTERS = 200
+# For so many solutions that the page has room for, it adds one that a query found off the front.
+OFF_FRONT_PART = 20
 
 Column = dict[str, Any]
 
@@ -29,15 +33,17 @@ def contents(pareto_set: ParetoSet) -> dict[str, Any]:
     m, n_var, report = pareto_set.n_obj, len(pareto_set.xl), pareto_set.report()
     n_constraints, n_outputs = len(pareto_set.constraint_names), len(flat_extras(pareto_set.extras))
     sizes = [n_var, n_constraints, n_outputs], [MOST_VARIABLES, MOST_CONSTRAINTS, MOST_OUTPUTS]
-    width, n_stored = 3 * m + int(np.minimum(*sizes).sum()), len(pareto_set.on_front())
-    table = pareto_set.table(
-        max(2 * m, min(MOST_SOLUTIONS, MOST_NUMBERS // width, MOST_DECODED // n_var))
-    )
+    width, front = 3 * m + int(np.minimum(*sizes).sum()), pareto_set.on_front()
+    n = max(2 * m, min(MOST_SOLUTIONS, MOST_NUMBERS // width, MOST_DECODED // n_var))
+    finds = np.arange(len(pareto_set.nodes), len(pareto_set.summary))
+    shown, others = spread(pareto_set, front, n), np.setdiff1d(finds, front)[-n // OFF_FRONT_PART :]
+    table = in_order(pareto_set, pareto_set.stored(np.r_[shown, others]))
+    off_front = np.isin(float_keys(table.rows.F), float_keys(pareto_set.summary.F[others]))
     columns = _columns(pareto_set, table, report)
     values = np.array([column.pop("values") for column in columns], dtype="<f8").tobytes()
 
     cuts = {
-        f"{len(table):,} evenly spread solutions of the {n_stored:,} stored": len(table) < n_stored,
+        f"{n:,} evenly spread solutions of the {len(front):,} stored": n < len(front),
         f"the {MOST_VARIABLES:,} variables of {n_var:,} that move most": n_var > MOST_VARIABLES,
         f"the {MOST_CONSTRAINTS} most active constraints of {n_constraints:,}": (
             n_constraints > MOST_CONSTRAINTS
@@ -54,6 +60,7 @@ def contents(pareto_set: ParetoSet) -> dict[str, Any]:
     return {
         "columns": columns,
         "nRows": len(table),
+        "offFront": np.flatnonzero(off_front).tolist(),
         "values": base64.b64encode(values).decode(),
         "csvHeader": header,
         "fingerprint": zlib.crc32(header.encode() + values),

@@ -19,7 +19,7 @@ function update(changes, remembered = true) {
   Object.assign(state, changes);
   state.limits = limitsOf(state.entered);
   const fault = state.limits.find((limit) => limit.fault)?.fault;
-  state.allowed = fault ? [] : within(state.limits);
+  state.allowed = fault ? [] : withoutBeaten(within(state.limits));
   state.problem = fault ?? (state.allowed.length ? "" : whyUnmet(state.limits));
   if (!state.problem && !sum(state.weights)) state.problem = "Every weight is zero. Raise at least one.";
   if (state.problem) state.chosen = null;
@@ -90,7 +90,7 @@ const controls = [...objectives.map(objectiveCard), ...(source?.labels.length > 
 function showControls(state) {
   const { allowed, chosen, problem, pins } = state;
   for (const control of controls) control.show(state);
-  const [count, total] = [allowed, everyRow].map((rows) => rows.length.toLocaleString("en"));
+  const [count, total] = [allowed.length, new Set([...frontRows, ...allowed]).size].map((n) => n.toLocaleString("en"));
   const predicted = chosen !== null && isPredicted(chosen) ? ". The chosen one is predicted, not evaluated." : "";
   byId("status").textContent = problem || `Solutions within the limits: ${count} of ${total}${predicted}`;
   byId("toolbar").classList.toggle("problem", Boolean(problem));

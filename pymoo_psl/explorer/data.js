@@ -6,6 +6,9 @@ const DIGITS = 6;
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const everyRow = Array.from({ length: contents.nRows }, (_, row) => row);
+// Queries found these under limits of their own. Without limits, other rows are better.
+const offFront = new Set(contents.offFront);
+const frontRows = everyRow.filter((row) => !offFront.has(row));
 const inGroup = (group) => columns.filter((column) => column.group === group);
 const [objectives, variables, constraints, outputs] = ["objective", "variable", "constraint", "output"].map(inGroup);
 const [source] = inGroup("source");

@@ -48,7 +48,7 @@ function whyUnmet(limits) {
   });
   const doubt = limits.some(({ column }) => column.errors) ? " with 95% confidence" : "";
   const asked = limits.map(({ text }) => text).join(" and ");
-  return `No solution here meets ${asked}${doubt}. The front attains ${[...new Set(attained)].join("; ")}.`;
+  return `No solution here meets ${asked}${doubt}. The solutions have ${[...new Set(attained)].join("; ")}.`;
 }
 
 // Where an arrow key takes a limit: to the next value that occurs, or to a round number.

@@ -47,7 +47,8 @@ const plane = {
       color: layer.color,
       width: 0,
     }));
-    return { ...points(layer), error_x, error_y, type: "scatter", mode: "markers+text", textposition: "top right" };
+    const marks = { ...points(layer), error_x, error_y };
+    return { ...marks, type: "scatter", mode: "markers+text", textposition: "top right", cliponaxis: false };
   },
   layout({ limits }) {
     const [xaxis, yaxis] = objectives.map((column) => ({
@@ -62,7 +63,7 @@ const plane = {
         ? { x0: value, x1: value, yref: "paper", y0: 0, y1: 1 }
         : { y0: value, y1: value, xref: "paper", x0: 0, x1: 1 }),
     }));
-    return { xaxis, yaxis, shapes, margin: { l: 50, r: 10, t: 10, b: 40 } };
+    return { xaxis, yaxis, shapes, margin: { l: 50, r: 10, t: 16, b: 40 } };
   },
   distance(row, x, y) {
     const { xaxis, yaxis } = chart._fullLayout;

@@ -17,7 +17,7 @@ from pymoo_psl.pareto_set import geometry, storage, structure
 from pymoo_psl.pareto_set.limits import Limits
 from pymoo_psl.pareto_set.record import Record
 from pymoo_psl.pareto_set.report import Report, warnings_about
-from pymoo_psl.pareto_set.search import Search, listing
+from pymoo_psl.pareto_set.search import Search, in_order, spread
 from pymoo_psl.pareto_set.solutions import Solutions
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class ParetoSet(Record):
         """The stored solutions, or `n` evenly spread ones, ordered by the first objective."""
         if n is not None:
             self._check_count(n, 1)
-        return listing(self, n)
+        return in_order(self, self.stored(spread(self, self.on_front(), n)))
 
     def best(
         self,

@@ -23,8 +23,8 @@ def single_moves(
     x, listed = space.to_raw(z[None])[0], limits.listed
     changes = [np.empty((0, 3))]
     for i in rng.permutation(np.flatnonzero(space.discrete))[:most]:
-        column = space.free[i]
-        low, high = space.xl[column], space.xu[column]
+        column = int(space.free[i])
+        low, high = float(space.xl[column]), float(space.xu[column])
         if (values := listed.get(column)) is None:
             every = space.unordered[i] or high - low < MOST_VALUES
             values = np.arange(low, high + 1) if every else x[column] + STEPS

@@ -29,16 +29,13 @@ REFILLS = 12
 BUDGET_SHARE = 0.1
 
 
-def listing(record: Record, n: int | None = None) -> Solutions:
-    """The stored solutions on the front, or `n` evenly spread ones."""
-    return _in_order(record, record.stored(_spread(record, record.on_front(), n)), 0)
-
-
-def _spread(record: Record, rows: Indices, n: int | None) -> Indices:
+def spread(record: Record, rows: Indices, n: int | None) -> Indices:
+    """These rows of the stored solutions, or `n` evenly spread ones of them."""
     return rows if n is None else rows[even_rows(record.network.scaled(record.summary.F[rows]), n)]
 
 
-def _in_order(record: Record, table: Table, n_eval: int) -> Solutions:
+def in_order(record: Record, table: Table, n_eval: int = 0) -> Solutions:
+    """Ordered by the first objective, in its user's sign."""
     order = np.argsort(record.columns.signs[0] * table.F[:, 0], kind="stable")
     return Solutions.of(table[order], record.network, record.columns, n_eval)
 
@@ -70,8 +67,8 @@ class Search:
         self._keep(found)
         if len(found) < n:
             rows = np.flatnonzero(non_dominated(record.summary.F))
-            found = found.joined(record.stored(_spread(record, rows, n + len(found)))).front()
-        return _in_order(record, found[even_rows(self.network.scaled(found.F), n)], self._n_eval)
+            found = found.joined(record.stored(spread(record, rows, n + len(found)))).front()
+        return in_order(record, found[even_rows(self.network.scaled(found.F), n)], self._n_eval)
 
     def _evaluated_sample(self, n: int) -> Table:
         network, polisher = self.network, self._polishing()
@@ -221,4 +218,4 @@ class Search:
 
     def _answer(self, found: Table) -> Solutions:
         self._keep(found[:1])
-        return _in_order(self.record, found[:1], self._n_eval)[0]
+        return in_order(self.record, found[:1], self._n_eval)[0]
