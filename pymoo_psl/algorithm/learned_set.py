@@ -79,6 +79,8 @@ def _network(driver: Driver, outcome: Outcome) -> tuple[Network, Table]:
         nodes = table_of(driver, space, points)
         codes = nodes.X
     nodes = replace(nodes, X=np.empty((len(nodes), 0)), F=nodes.F.copy())
+    if outcome.errors_at is not None:
+        nodes = replace(nodes, F_error=outcome.errors_at(nodes.F))
     if outcome.errors is not None:
         estimated = outcome.errors.any(1) if outcome.predicted is None else outcome.predicted
         nodes = replace(nodes, F_error=outcome.errors, sources=np.where(estimated, MODEL, TABLE))
@@ -112,6 +114,7 @@ def _run(driver: Driver, outcome: Outcome, limits: Limits, n_gen: int) -> Run:
         rejected_routes=list(evaluator.rejected),
         repair=None if repair is None else type(repair).__name__,
         neural=evaluator.resamples or driver.recipe is not None,
+        mini_batches=outcome.mini_batches,
         n_eval=evaluator.n_eval,
         n_failed=evaluator.n_failed,
         n_gen=n_gen,

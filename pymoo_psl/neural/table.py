@@ -36,6 +36,15 @@ def front_of(points: Points, scale: Scale) -> Front:
     return Front.of(nodes[distinct(scale(nodes.F), SAME_NODE)])
 
 
+def _by_length(inputs: Floats, Z: Floats) -> Floats:
+    """Inputs along a line, spaced mostly by how far their solutions move. Otherwise half of a
+    short table may rest on a bound."""
+    steps = np.linalg.norm(np.diff(Z, axis=0), axis=1)
+    along = np.r_[0, np.cumsum(steps + (0.1 * steps.mean() or 1))]
+    even = np.linspace(0, along[-1], len(along))
+    return np.column_stack([np.interp(even, along, column) for column in inputs.T])
+
+
 class Averaging(Phase):
     """Evaluates the rows `Z` as often as the state says, and keeps the outputs."""
 
@@ -52,9 +61,9 @@ class Averaging(Phase):
         self.outputs.append(reply.Y)
 
     def averaged(self) -> tuple[Floats, Floats]:
-        """Each row's mean over the repeats that did not fail, and each output's standard error."""
+        """Each row's mean over the repeats that did not fail, and its standard error."""
         Y = np.ma.masked_invalid(self.outputs)
-        return Y.mean(0).filled(np.nan), Y.std(0).mean(0).filled(0) / np.sqrt(len(Y))
+        return Y.mean(0).filled(np.nan), Y.std(0).filled(0) / np.sqrt(max(len(Y) - 1, 1))
 
 
 class Tabulate(Averaging):
@@ -75,14 +84,19 @@ class Tabulate(Averaging):
             self.inputs = state.recipe.table(max(2, size), state.rng)
             solutions = state.solutions if state.layers else state.learner.solutions
             self.Z = as_numpy(solutions(self.inputs))
+            if state.conditions.resamples and state.domain.n_obj == 2:
+                self.inputs = _by_length(self.inputs, self.Z)
+                self.Z = as_numpy(solutions(self.inputs))
         if (request := self.again(state, budget)) is None:
             self._conclude(state)
         return request
 
     def tell(self, state: NeuralState, request: Request, reply: Reply) -> None:  # type: ignore[override]
         super().tell(state, request, reply)
-        if not np.isnan((Y := self.averaged()[0])[:, 0]).all():
+        Y, errors = self.averaged()
+        if not np.isnan(Y[:, 0]).all():
             state.latest = reply.rows(request), Y
+            state.latest_errors = errors if len(self.outputs) > 1 else None
 
     def _conclude(self, state: NeuralState) -> None:
         if state.latest is None:
@@ -136,6 +150,6 @@ class LinkTable(Averaging):
             ends = np.unique(pairs)
             shifts = np.nan_to_num(again - table.front.nodes.Y[ends])
             middles = middles - shifts[ends.searchsorted(pairs)].mean(1)
-        noise = np.maximum(error, state.conditions.noise)
+        noise = np.maximum(error.mean(0), state.conditions.noise)
         table.conditions = replace(state.conditions, noise=noise)
         self.link.tell(table, self.midpoints, Reply(middles))

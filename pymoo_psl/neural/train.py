@@ -65,7 +65,7 @@ class Train(Phase):
         evaluated = ~np.isnan(F[:, 0])
         factors, pull = np.zeros_like(reply.Y), np.ones(len(F))
         if evaluated.any():
-            state.latest = reply.rows(request), reply.Y
+            state.latest, state.latest_errors = (reply.rows(request), reply.Y), None
             state.curve.append(F[evaluated].mean(0))
             if not state.history or state.rows > 1.05 * state.history[-1][0]:
                 state.history.append((state.rows, F[evaluated & (C <= 0).all(1)]))

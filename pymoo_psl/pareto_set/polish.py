@@ -111,6 +111,8 @@ class Polisher(Optimizer):
         X = np.clip(X[: int(min(len(X), self.left))], self.space.xl, self.space.xu)
         start, rows = len(self.log), self.domain.most_rows
         for first in range(0, len(X), rows):
+            if self.record.run.mini_batches:  # rows compare only on the same one
+                self.evaluator.simulator.seeds = np.random.default_rng(0)
             self.evaluator.evaluate(X[first : first + rows])
         return self.log[start:]
 

@@ -28,6 +28,8 @@ class Run:
     repair: str | None = None
     #: Whether a neural network was trained by stochastic gradients.
     neural: bool = False
+    #: How many mini-batches the stored values are means of; zero if the problem draws none.
+    mini_batches: int = 0
     n_eval: int
     n_failed: int
     n_gen: int = 1

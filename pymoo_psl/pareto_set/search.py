@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 from numbers import Integral
 from typing import TYPE_CHECKING
@@ -65,10 +66,21 @@ class Search:
         record = self.record
         found = self._evaluated_sample(n) if self.cap and not record.noisy else record.finds[:0]
         self._keep(found)
-        if len(found) < n:
+        if record.run.mini_batches:
+            found = self._on_one_batch(found, n)
+        if len(found) < n and not (record.run.mini_batches and found):
             rows = np.flatnonzero(non_dominated(record.summary.F))
             found = found.joined(record.stored(spread(record, rows, n + len(found)))).front()
         return in_order(record, found[even_rows(self.network.scaled(found.F), n)], self._n_eval)
+
+    def _on_one_batch(self, found: Table, n: int) -> Table:
+        """With its errors. It cannot be mixed with the stored means, so the longer one answers."""
+        record = self.record
+        if len(found) < min(n, len(record.nodes)):
+            return found[:0]
+        positions = positions_of(self.network.scaled(found.F))
+        errors = record.nodes.F_error[self.network.mesh.tree.query(positions)[1]]
+        return replace(found, F_error=errors * record.run.mini_batches**0.5)
 
     def _evaluated_sample(self, n: int) -> Table:
         network, polisher = self.network, self._polishing()
@@ -123,7 +135,7 @@ class Search:
 
         if record.evidence is not None:
             found = self._by_models(objective, limits, X, widely, known)
-        elif self.cap:
+        elif self.cap and not record.run.mini_batches:
             polisher = self._polishing(limits)
             checked = self._evaluated(known.X)
             polisher.least(objective, X, widely)
@@ -164,7 +176,7 @@ class Search:
         known = record.stored(
             rows[cost(network.scaled(record.summary.F[rows])).argmin(0, keepdims=True)]
         )
-        if not self.cap or record.noisy:
+        if not self.cap or record.noisy or record.run.mini_batches:
             return self._answer(known)
         polisher, target = self._polishing(), geometry.least_on_front(network, cost)[None]
         X = record.raw_predictions(weights_for(positions_of(target)))

@@ -238,7 +238,8 @@ def population_of(rows: Table, columns: Columns) -> "Population":
     for one, predicted, *values in zip(population, rows.predicted, *fields, strict=True):
         one.X, one.F, one.G, one.H, one.CV = values
         one.evaluated.update("" if predicted else "FGH")
-    estimates = {"F_error": rows.F_error, "source": rows.sources} if rows.predicted.any() else {}
+    estimated = rows.predicted.any() or rows.F_error.any()
+    estimates = {"F_error": rows.F_error, "source": rows.sources} if estimated else {}
     for name, column in (estimates | rows.extras).items():
         for one, cell in zip(population, column, strict=True):
             one.data[name] = cell

@@ -1,6 +1,7 @@
 """What every kind of training offers, and the runner that works through a plan's phases."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,9 @@ class Outcome:
     #: The evaluated rows to fit the models to again, and the noise of each output in one of them.
     rows: Points | None = None
     noise: Floats | None = None
+    #: How many mini-batches the nodes' values are means of, and their standard errors by their F.
+    mini_batches: int = 0
+    errors_at: Callable[[Floats], Floats] | None = None
 
 
 class Training(ABC):
