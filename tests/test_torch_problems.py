@@ -12,46 +12,24 @@ import torch
 from pymoo.optimize import minimize
 from pymoo.termination import get_termination
 from torch import nn
+from torch_support import (
+    INPUTS,
+    SHORT,
+    TARGETS,
+    assert_covers_the_bowls_front,
+    bowls,
+    predictions,
+    seeded,
+    squared_errors,
+)
 
 from pymoo_psl import ModuleProblem, ParetoSet, PSLAlgorithm, TorchProblem
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymoo_psl.FrontWarning")
 
-INPUTS = torch.randn(256, 4, generator=torch.Generator().manual_seed(0))
-TARGETS = INPUTS @ torch.tensor([[1.0, -2.0], [0.5, 0.0], [-1.0, 3.0], [0.0, 1.0]])
-SHORT = ("n_gen", 300)
-
-
-def bowls(X, noise=0.1):
-    """Squared distances to 0 and 1, jittered. Their front is sqrt(f0) + sqrt(f1) = 1."""
-    X = X + noise * torch.randn(X.shape[1], device=X.device)
-    return torch.stack([(X**2).mean(1), ((X - 1) ** 2).mean(1)], 1)
-
 
 def noisy_bowls(n_var=20):
     return TorchProblem(bowls, n_var, 2, -2, 3)
-
-
-def predictions(result, n=30):
-    return result.pareto_set.predict(result.pareto_set.even_weights(n))
-
-
-def assert_covers_the_bowls_front(X):
-    roots = bowls(torch.tensor(X), noise=0).sqrt().numpy()
-    assert roots.sum(1).max() < 1.05
-    assert roots.min(0).max() < 0.15
-    assert np.diff(np.sort(roots[:, 0])).max() < 0.2
-
-
-def squared_errors(model):
-    rows = torch.randint(len(INPUTS), (32,))
-    return ((model(INPUTS[rows]) - TARGETS[rows]) ** 2).mean(0)
-
-
-def seeded(build):
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        return build()
 
 
 # TorchProblem
@@ -117,6 +95,17 @@ def test_concave_front_is_covered():
     X = predictions(minimize(TorchProblem(circle, 10, 2, 0, 1), PSLAlgorithm(), SHORT, seed=1))
     assert np.abs(X[:, 1:] - 0.3).max() < 0.02
     assert np.diff(np.sort([0, *X[:, 0], 1])).max() < 0.2
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_concave_front_with_a_flat_end_survives_noise(seed):
+    def zdt2(X):
+        g = 1 + 9 * X[:, 1:].mean(1)
+        return torch.stack([X[:, 0], g - X[:, 0] ** 2 / g], 1) + 0.02 * torch.randn(len(X), 2)
+
+    X = predictions(minimize(TorchProblem(zdt2, 5, 2, 0, 1), PSLAlgorithm(), SHORT, seed=seed))
+    assert X[:, 1:].max() < 0.02
+    assert np.diff(np.sort([0, *X[:, 0], 1])).max() < 0.25
 
 
 def test_three_objectives_reach_their_corners():
@@ -232,20 +221,88 @@ def test_global_random_states_stay_as_they_were():
     assert states() == before
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_keeps_the_step_on_the_gpu():
-    devices, state = set(), torch.cuda.get_rng_state()
+# Queries
 
-    def outputs(X):
-        devices.add(X.device.type)
-        return bowls(X), X.mean(1) - 2
 
-    problem = TorchProblem(outputs, 20, 2, -2, 3, n_ieq_constr=1)
-    result = minimize(problem, PSLAlgorithm(device="cuda"), SHORT, seed=1)
-    assert devices == {"cuda"}
-    assert all(part.is_cuda for part in result.network.parameters())
-    assert torch.equal(torch.cuda.get_rng_state(), state)
-    assert_covers_the_bowls_front(predictions(result))
+def test_queries_on_mini_batches_tell_their_errors_and_pick_no_lucky_row():
+    problem = TorchProblem(lambda X: bowls(X, 0) + 0.05 * torch.randn(2), 5, 2, -2, 3)
+    result = minimize(problem, PSLAlgorithm(), SHORT, seed=1)
+    learned = result.pareto_set
+    sample, best = learned.sample(80), learned.best(0, {1: 0.3})
+    assert np.allclose(result.F_error, 0.05 / np.sqrt(12), rtol=0.6)
+    assert np.allclose(sample.F_error, 0.05, rtol=0.6)
+    # One mini-batch shifts all the rows alike.
+    assert len(sample) == 80
+    assert np.ptp(sample.F - bowls(torch.tensor(sample.X), 0).numpy(), axis=0).max() < 1e-5
+    for answer in (best, learned.knee(), learned.nearest([0.1, 0.5])):
+        exact = bowls(torch.tensor(answer.X[None]), 0).numpy()[0]
+        assert (np.abs(answer.F - exact) < 3 * answer.F_error).all()
+    assert 0.2 < best.F[1] < 0.3 - best.F_error[1]
+
+
+@pytest.mark.parametrize("max_eval", [0, 3, 60])
+def test_a_sample_never_mixes_a_mini_batch_with_the_stored_means(max_eval):
+    problem = TorchProblem(lambda X: bowls(X, 0) + torch.randn(2), 5, 2, -2, 3)
+    learned = minimize(problem, PSLAlgorithm(), ("n_gen", 100), seed=1).pareto_set
+    sample = learned.sample(20, max_eval=max_eval)
+    assert len(sample) == 20
+    assert np.ptp(sample.F - bowls(torch.tensor(sample.X), 0).numpy(), axis=0).max() < 1e-4
+
+
+# Precision, and losses that take derivatives
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        partial(nn.LayerNorm, 4),
+        lambda: nn.BatchNorm1d(4).eval(),
+        partial(nn.LSTM, 4, 4, batch_first=True),
+        partial(nn.GRU, 4, 4, batch_first=True),
+    ],
+    ids=["LayerNorm", "BatchNorm", "LSTM", "GRU"],
+)
+def test_float32_model_may_start_with_any_layer(first):
+    layer, head = seeded(lambda: (first(), nn.Linear(4, 2)))
+
+    def model(X):
+        return head(layer(X[:, None])[0][:, 0] if isinstance(layer, nn.RNNBase) else layer(X))
+
+    problem = TorchProblem(model, 4, 2, -1, 1)
+    result = minimize(problem, PSLAlgorithm(), ("n_gen", 8), seed=1)
+    assert np.allclose(model(torch.tensor(result.X).float()).detach(), result.F, atol=1e-5)
+
+
+def test_a_fault_of_the_function_is_not_hidden_by_the_other_precision():
+    with pytest.raises(RuntimeError, match="size of tensor"):
+        TorchProblem(lambda X: X + torch.ones(5), 2, 2).evaluate(np.ones((3, 2)))
+
+
+def slope_and_value(model):
+    """u' = 1 against u(1) = u(-1) = 0. For u = a t, the front is that of the bowls."""
+    t = (2 * torch.rand(16, 1) - 1).requires_grad_()
+    slope = torch.autograd.grad(model(t).sum(), t, create_graph=True)[0]
+    ends = model(torch.tensor([[-1.0], [1.0]]))
+    return torch.stack([(slope - 1).square().mean(), ends.square().mean()])
+
+
+def test_physics_informed_losses_train_and_answer_queries():
+    problem = ModuleProblem(seeded(partial(nn.Linear, 1, 1)), slope_and_value, 2)
+    learned = minimize(problem, PSLAlgorithm(), ("n_gen", 200), seed=1).pareto_set
+    with torch.no_grad():
+        F = np.vstack([learned.sample(9).F, problem.evaluate(learned.predict(np.eye(2)))])
+    assert np.abs(np.sqrt(F).sum(1) - 1).max() < 0.05
+    assert F.min(0).max() < 0.02
+
+
+@pytest.mark.parametrize("algorithm", [PSLAlgorithm, PSLAlgorithm.neural])
+def test_function_may_differentiate_by_its_variables(algorithm):
+    def slopes(X):
+        gradient = torch.autograd.grad((X**2).sum() / 2, X, create_graph=True)[0]
+        return bowls(gradient, 0)
+
+    result = minimize(TorchProblem(slopes, 3, 2, -2, 3), algorithm(), ("n_gen", 80), seed=1)
+    assert_covers_the_bowls_front(result.pareto_set.sample(30).X)
 
 
 # ModuleProblem
@@ -256,6 +313,24 @@ def test_losses_that_can_both_be_fitted_both_vanish():
     learned = minimize(problem, PSLAlgorithm(), seed=1).pareto_set
     for x in learned.predict([[1, 0], [1, 1], [0, 1]]):
         assert ((problem.module(x)(INPUTS) - TARGETS) ** 2).mean(0).max() < 1e-4
+
+
+@pytest.mark.parametrize(("size", "offset"), [(100, 0), (1, 100)])
+def test_large_targets_are_reached(size, offset):
+    targets = size * TARGETS + offset
+    losses = partial(squared_errors, targets=targets)
+    problem = ModuleProblem(seeded(partial(nn.Linear, 4, 2)), losses, 2)
+    learned = minimize(problem, PSLAlgorithm(), seed=1).pareto_set
+    for x in learned.predict([[1, 0], [1, 1], [0, 1]]):
+        assert (
+            problem.module(x)(INPUTS) - targets
+        ).square().mean() < 1e-4 * targets.square().mean()
+
+
+def test_a_run_that_is_still_on_its_way_asks_for_more_budget():
+    losses = partial(squared_errors, targets=1e12 * TARGETS)
+    problem = ModuleProblem(seeded(partial(nn.Linear, 4, 2)), losses, 2)
+    assert minimize(problem, PSLAlgorithm(), seed=1).pareto_set.report().more_budget_helps
 
 
 def test_loss_against_norm_gives_the_ridge_path():
@@ -335,6 +410,25 @@ def test_all_rows_see_one_mini_batch(build):
     problem = ModuleProblem(seeded(build), squared_errors, 2)
     F = problem.evaluate(np.tile(problem.initial, (40, 1)))
     assert np.allclose(F, F[0])
+
+
+@pytest.mark.parametrize(
+    ("losses", "message"),
+    [
+        (lambda model: squared_errors(model).sum(), r"shape \(\), but .* shape \(2,\)"),
+        (lambda model: model(INPUTS), r"shape \(256, 2\), but .* shape \(2,\)"),
+        (lambda model: list(squared_errors(model)), r"2 parts.*torch.stack.*\(2,\)"),
+        (lambda model: squared_errors(model).detach(), r"shape \(2,\) with no gradient in any"),
+        (
+            lambda model: torch.stack([model.bias.sum(), (model.bias > 0).float().mean()]),
+            "no gradient in part 1",
+        ),
+        (lambda model: squared_errors(nn.Linear(4, 2)), r"no gradient by the \(10,\) trainable"),
+    ],
+)
+def test_bad_losses_are_refused_before_training(losses, message):
+    with pytest.raises(ValueError, match=message):
+        PSLAlgorithm().setup(ModuleProblem(nn.Linear(4, 2), losses, 2))
 
 
 def test_bad_modules_and_solutions_are_named():

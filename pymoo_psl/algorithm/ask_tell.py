@@ -4,12 +4,14 @@ from pymoo.core.individual import Individual
 from pymoo.core.population import Population
 
 from pymoo_psl.algorithm.driver import Driver
+from pymoo_psl.algorithm.neural_runs import check_values_suffice
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.evaluation.batch import Batch
 
 
 def begin(driver: Driver) -> None:
     """From now on only values come back, and no gradients."""
+    check_values_suffice(driver.problem)
     driver.evaluator.leave_to_caller()
     if driver.batch is not None and driver.batch.route is not None:
         driver.abandon()

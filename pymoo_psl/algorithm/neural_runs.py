@@ -23,7 +23,7 @@ def prepared(problem: Problem, settings: Settings, neural: NeuralSettings | None
     device = settings.torch_device(problem)
     if neural and settings.sampling is not None and (neural.paper or neural.network is not None):
         whose = "The paper's network" if neural.paper else "Your `network`"
-        raise ValueError(f"{whose} starts cold, from its own weights. Leave `sampling` out.")
+        raise ValueError(f"{whose} starts from its own weights. Leave `sampling` out.")
     if not routes.is_torch(problem):
         return problem
     in_the_way = [name for name in WHOLE_ROWS if getattr(settings, name, None) is not None]

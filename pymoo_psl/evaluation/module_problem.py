@@ -87,7 +87,7 @@ class ModuleProblem(TorchProblem):
 
         Batch normalisation in training mode gets new statistics from a few calls of `losses`.
         """
-        x = np.asarray(x)
+        x = np.asarray(x.detach().cpu() if isinstance(x, Tensor) else x)
         if x.shape != (self.n_var,):
             raise ValueError(
                 f"`x` has shape {x.shape}, but the module has {self.n_var} trainable parameters. "

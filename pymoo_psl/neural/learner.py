@@ -86,18 +86,28 @@ class Learner:
     def descend(
         self, inputs: Floats, reply: Reply, factors: Floats, share_done: float, clip: float | None
     ) -> None:
-        """One step down the sum of the outputs times `factors` (k, n_out). The rate rises briefly,
-        and then falls along a cosine."""
-        pace = min(1, share_done / WARM_UP) * math.cos(math.pi / 2 * share_done) ** 2
-        for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
-            group["lr"] = pace * rate
+        """One step down the sum of the outputs times `factors` (k, n_out)."""
         with tracing():
             self._backward(inputs, reply, factors)
             if clip is not None:
                 nn.utils.clip_grad_norm_(self.parts, clip)
-            self.optimizer.step()
-            for part in self.parts:
-                part.grad = None
+            self._step(share_done)
+
+    def imitate(self, inputs: Floats, Z: Floats, steps: int) -> None:
+        """Fit the network to known solutions, by least squares."""
+        with tracing():
+            for step in range(steps):
+                (self.network(self.tensor(inputs)) - self.tensor(Z)).square().mean().backward()
+                self._step((step + 0.5) / steps)
+
+    def _step(self, share_done: float) -> None:
+        """The rate rises briefly, and then falls along a cosine."""
+        pace = min(1, share_done / WARM_UP) * math.cos(math.pi / 2 * share_done) ** 2
+        for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
+            group["lr"] = pace * rate
+        self.optimizer.step()
+        for part in self.parts:
+            part.grad = None
 
     def _backward(self, inputs: Floats, reply: Reply, factors: Floats) -> None:
         Z, gradient = self.network(self.tensor(inputs)), self._gradient(reply, factors)

@@ -24,8 +24,8 @@ Gram = Callable[[], Floats]
 
 # Short memories suit short runs. The tiny `eps` lets Adam move variables with tiny gradients.
 ADAM = partial(torch.optim.Adam, betas=(0.8, 0.95), eps=1e-20, fused=True)
-# Adam's rate for a user's own network, whose widths are unknown.
-OWN_NETWORK_RATE = 0.003
+# Adam's rate for a user's own network is this over the most inputs of any unit, up to a limit.
+OWN_NETWORK_PACE, OWN_NETWORK_RATE = 0.6, 0.02
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,15 @@ class Recipe(ABC):
     def rate(self) -> float:
         """The peak rate of `optimizer` on `network`."""
 
-    def optimizer(self) -> tuple[OptimizerFactory, float | None]:
+    def optimizer(self, network: nn.Module) -> tuple[OptimizerFactory, float | None]:
         """With its peak rate, or None for the optimiser's own."""
         settings = self.settings
         if settings.optimizer is not None:
             return settings.optimizer, settings.rate
-        return ADAM, settings.rate or (OWN_NETWORK_RATE if settings.network else self.rate())
+        if settings.rate or settings.network is None:
+            return ADAM, settings.rate or self.rate()
+        widths = [part[0].numel() for part in network.parameters() if part.ndim > 1 and len(part)]
+        return ADAM, min(OWN_NETWORK_PACE / max([1, *widths]), OWN_NETWORK_RATE)
 
     @property
     def clip(self) -> float | None:
@@ -271,9 +274,9 @@ class PaperRecipe(Recipe):
     def _rate_and_clip(self) -> tuple[float, float | None]:
         return next(row[1:] for row in self.rates if isinstance(self.task.scalarization, row[0]))
 
-    def optimizer(self) -> tuple[OptimizerFactory, float | None]:
+    def optimizer(self, network: nn.Module) -> tuple[OptimizerFactory, float | None]:
         if self.settings.optimizer is not None:
-            return super().optimizer()
+            return super().optimizer(network)
         return torch.optim.SGD, self.settings.rate or self.rate()
 
     def sample(self, k: int, rng: np.random.Generator) -> Floats:

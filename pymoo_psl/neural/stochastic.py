@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import nn
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
@@ -14,6 +13,7 @@ from pymoo_psl.core.points import Points
 from pymoo_psl.core.scale import Scale
 from pymoo_psl.core.task import Task
 from pymoo_psl.evaluation.answers import as_numpy
+from pymoo_psl.evaluation.shared_problem import Family
 from pymoo_psl.evaluation.torch_problem import tracing
 from pymoo_psl.neural.learner import Learner, SharedLearner, checked_copy
 from pymoo_psl.neural.recipes import ExactRecipe, NoisyRecipe, PaperRecipe, Recipe, SharedRecipe
@@ -25,9 +25,12 @@ from pymoo_psl.neural.train import Train
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.calibrate import Calibrate
 from pymoo_psl.plans.training import Outcome, Training
+from pymoo_psl.scalarizations._base import LEAST_WEIGHT
 
 # A run is complete if its last quarter surely gained less, and so would the survey's rows.
 COMPLETE_GAIN = 0.01
+# The steps that fit a user's network to the survey's solutions. They evaluate nothing.
+IMITATION_STEPS = 100
 
 
 class StochasticTraining(Training):
@@ -45,14 +48,9 @@ class StochasticTraining(Training):
         settings: NeuralSettings,
         noisy: bool,
         device: torch.device | str,
-        family: nn.Module | None = None,
+        family: Family | None = None,
     ) -> None:
         super().__init__(task, rng)
-        if task.domain.space.has_discrete:
-            raise ValueError(
-                "A neural network needs continuous variables, but the problem has discrete ones. "
-                "Use PSLAlgorithm()."
-            )
         kind = PaperRecipe if settings.paper else NoisyRecipe if noisy else ExactRecipe
         recipe: Recipe = SharedRecipe(task, settings, family) if family else kind(task, settings)
         self.state, self.device = NeuralState(recipe, rng), torch.device(device)
@@ -81,10 +79,10 @@ class StochasticTraining(Training):
             inputs, seed = recipe.sample(5, state.rng), int(state.rng.integers(2**63))
             network = checked_copy(own, inputs, state.domain.n_var, self.device, seed)
         kind = SharedLearner if isinstance(recipe, SharedRecipe) else Learner
-        state.learner = kind(network, *recipe.optimizer(), state.domain, recipe.outlier)
+        state.learner = kind(network, *recipe.optimizer(network), state.domain, recipe.outlier)
 
     def _adopt_survey(self) -> None:
-        """Keep its scale. A built-in network starts anew, from what the survey found."""
+        """Keep its scale. The network starts from what the survey found, unless it is the paper's."""
         if self.survey is None:
             return
         state, survey = self.state, self.survey.training
@@ -95,6 +93,17 @@ class StochasticTraining(Training):
         state.surveyed = data.best or data.closest
         if state.surveyed and state.recipe.settings.network is None:
             self._start_learner(state.surveyed.Z)
+        elif state.scale is not None and isinstance(state.recipe, ExactRecipe):
+            self._imitate_survey(state.scale)
+
+    def _imitate_survey(self, scale: Scale) -> None:
+        """The user's network may start anywhere, such as where a concave front has no gradient."""
+        state, known = self.state, self.state.surveyed
+        loss = state.task.scalarization.in_units(scale.ideal, scale.range)
+        inputs, F = state.recipe.sample(state.recipe.batch, state.rng), scale(known.F)
+        directions = loss.directions(inputs.clip(LEAST_WEIGHT))
+        levels = [loss.level(F, np.tile(one, (len(F), 1))) for one in directions]
+        state.learner.imitate(inputs, known.Z[np.argmin(levels, axis=1)], IMITATION_STEPS)
 
     def add_known(self, X: Floats, Y: Floats) -> None:
         """Known rows can only inform the survey."""
@@ -122,6 +131,13 @@ class StochasticTraining(Training):
     def outcome(self) -> Outcome:
         if self._surveying:
             return replace(self._surveying.outcome(), recent_gain=1.0, complete=False)
+        outcome, state = self._outcome(), self.state
+        if not state.conditions.resamples:
+            return outcome
+        count = 1 if state.latest_errors is None else state.repeats
+        return replace(outcome, mini_batches=count, errors_at=state.errors_at)
+
+    def _outcome(self) -> Outcome:
         state, data = self.state, self.standing()
         if state.table is None:
             return Outcome(data, front_of(data.best, data.scale), 1.0, False)
