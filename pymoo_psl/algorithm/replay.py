@@ -16,7 +16,7 @@ SPENT = Budget(rows=0, may_stop=False)
 def generation(driver: Driver) -> bool:
     """Take a generation from the journal, and tell whether it had all of it."""
     records, room = driver.records, driver.task.batch_size or inf
-    driver.activity, replayed = driver.training.activity, False
+    driver.activity, replayed = "journal", False
     while (batch := driver.batch) is not None and room and not driver.waiting:
         indices = batch.open[: int(min(room, len(batch.open)))]
         if not (records.replaying and records.replay(batch, indices)):
