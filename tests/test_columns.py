@@ -7,12 +7,14 @@ from itertools import product
 import moocore
 import numpy as np
 import pytest
-from pymoo.core.mixed import MixedVariableSampling
+from pymoo.core.mixed import MixedVariableGA, MixedVariableSampling
 from pymoo.core.population import Population
 from pymoo.core.problem import ElementwiseProblem, Problem
 from pymoo.core.repair import Repair
 from pymoo.core.variable import Binary, Choice, Integer, Real
 from pymoo.operators.sampling.rnd import PermutationRandomSampling
+from pymoo.operators.survival.rank_and_crowding import RankAndCrowding
+from pymoo.optimize import minimize
 from pymoo.util.archive import MultiObjectiveArchive
 from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, learn_cheaply, root
 
@@ -229,11 +231,50 @@ def test_extra_outputs_that_only_some_rows_have_stay_with_their_rows():
         def _evaluate(self, x, out):
             out["F"] = np.ravel(bowls(x[None]))
             if x[0] > 0.5:
-                out["excess"] = x[0] - 0.5
+                out["excess"], out["steps"] = x[0] - 0.5, [1] * int(10 * x[0])
 
     opt = learn_cheaply(Sometimes(n_var=2, n_obj=2, xl=-1, xu=2), ("n_eval", 2500)).opt
     first = opt.get("X")[:, 0]
     np.testing.assert_allclose(opt.get("excess"), np.where(first > 0.5, first - 0.5, np.nan))
+    assert all(len(one.get("steps")) == int(10 * one.X[0]) for one in opt[first > 0.5])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        [None, "l2"],
+        [np.sin, np.cos],
+        [(1, 2), (3, 4)],
+        ["1", "01", 2.5],
+        ["a\nb", 'c;"d', "-1", "'=y"],
+    ],
+)
+def test_any_option_comes_back_from_every_table(options, tmp_path):
+    class Picking(ElementwiseProblem):
+        def _evaluate(self, x, out):
+            seen.append(place := options.index(x["pick"]))
+            out["F"] = [place + x["n"], -2 * place - x["n"] ** 0.5]
+
+    problem = Picking(vars={"pick": Choice(options=options), "n": Integer(bounds=(0, 0))}, n_obj=2)
+    journal, seen = tmp_path / "run.csv", []
+    table = learn(problem, journal=journal).pareto_set.table()
+    for given in (journal, table, table.to_dataframe(), table.to_population()):
+        assert learn(problem, evaluated=given).X.tolist() == table.X.tolist()
+    assert sorted(seen) == list(range(len(options)))
+
+
+@pytest.mark.parametrize("argument", ["sampling", "evaluated"])
+def test_a_population_of_pymoos_mixed_algorithm_is_taken_as_known(argument):
+    class Lenient(Mast):
+        def _evaluate(self, x, out):
+            super()._evaluate(x | {"struts": int(x["struts"]), "braced": bool(x["braced"])}, out)
+
+    known = minimize(
+        Lenient(), MixedVariableGA(20, survival=RankAndCrowding()), ("n_gen", 1), seed=1
+    ).pop
+    result = learn(problem := Mast(), ("n_eval", 7), **{argument: known})
+    assert len(result.pareto_set.evidence) >= 25
+    check_rows(result, problem)
 
 
 def test_bulky_extra_outputs_are_kept_for_the_answers_only(monkeypatch):

@@ -248,7 +248,7 @@ def test_constraints_as_an_objective_give_the_unconstrained_and_the_feasible_end
     np.testing.assert_allclose(F[[0, -1]], [[0, 0.25], [0.5, 0]], atol=0.005)
 
 
-@pytest.mark.parametrize("unsimulated", [{}, {"F": np.inf}, {"F": [np.nan, np.nan]}])
+@pytest.mark.parametrize("unsimulated", [{}, {"F": None}, {"F": np.inf}, {"F": [np.nan, np.nan]}])
 def test_an_elementwise_problem_may_return_early(unsimulated):
     class Guarded(ElementwiseProblem):
         def _evaluate(self, x, out):

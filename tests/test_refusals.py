@@ -29,6 +29,7 @@ def test_settings_given_to_minimize_are_checked_and_used():
         (Problem(n_var=1, n_obj=2, vtype=object), "permutations and other objects.*NSGA2"),
         (Problem(n_obj=2, vars={"a": Real(bounds=(0, 1)), "b": Variable()}), "'b'.*NSGA2"),
         (Problem(n_obj=2, vars={"size": Choice(options=[])}), "'size' has no options"),
+        (Problem(n_obj=2, vars={"norm": Choice(options=[None, ""])}), "'norm' has both None"),
         (Problem(n_var=3, n_obj=2, xl=0, xu=9, vtype=[int, float]), "`vtype` has 2 entries"),
         (Problem(n_var=2, n_obj=2, xl=np.array([0, 2]), xu=1), "variable 1 are reversed"),
         (Problem(n_var=2, n_obj=2, xl=np.zeros(3), xu=1), r"`xl` has shape \(3,\)"),

@@ -18,6 +18,7 @@ from pymoo_psl.evaluation.rows import Rows, same_values
 from pymoo_psl.evaluation.simulator import Simulator
 from pymoo_psl.evaluation.tables.layout import opened
 from pymoo_psl.evaluation.tables.reading import TableReader, check_file_size, check_size
+from pymoo_psl.model.columns import Columns, label
 from pymoo_psl.pareto_set import Solutions
 from pymoo_psl.pareto_set.table import MODEL
 
@@ -33,7 +34,7 @@ def known_rows(evaluated: Any, simulator: Simulator) -> Rows:
         check_file_size(str(path), path)
         with opened(path) as file:
             return TableReader(file, simulator.columns, str(path)).rows()
-    if not (isinstance(evaluated, Population) or hasattr(evaluated, "to_csv")):
+    if not (isinstance(evaluated, Population | Solutions) or hasattr(evaluated, "assign")):
         raise ValueError(
             f"`evaluated` is a {type(evaluated).__name__}. Pass the path of a CSV file, a "
             "DataFrame, a Population or Solutions. Rows without values go in `sampling`."
@@ -43,8 +44,17 @@ def known_rows(evaluated: Any, simulator: Simulator) -> Rows:
         if not all(np.size(one.F) for one in evaluated):
             raise ValueError("`evaluated` has rows without F. Pass those as `sampling`.")
         return rows_of(list(filter(_has_values, evaluated)), simulator, "evaluated")
-    source = "`evaluated`" if isinstance(evaluated, Solutions) else "The DataFrame"
-    return TableReader(io.StringIO(evaluated.to_csv(), ""), simulator.columns, source).rows()
+    columns = simulator.columns
+    table = evaluated if isinstance(evaluated, Solutions) else _with_labels(evaluated, columns)
+    return TableReader(io.StringIO(table.to_csv(), ""), columns, "`evaluated`").rows()
+
+
+def _with_labels(frame: Any, columns: Columns) -> Any:
+    """A DataFrame may hold options that are objects, such as functions."""
+    names = [columns.variables[i] for i in np.flatnonzero(columns.unordered)]
+    return frame.assign(
+        **{name: frame[name].map(label, na_action="ignore") for name in names if name in frame}
+    )
 
 
 def _has_values(one: Individual) -> bool:

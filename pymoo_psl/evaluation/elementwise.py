@@ -9,6 +9,7 @@ import numpy as np
 from pymoo.core.problem import LoopedElementwiseEvaluation, Problem
 
 from pymoo_psl.evaluation import routes
+from pymoo_psl.evaluation.rows import PYMOO_KEYS
 
 # pymoo's function from one row to its `out`.
 RowFunction = Callable[[Any], dict[str, Any]]
@@ -46,7 +47,10 @@ class RowByRow:
         self.outs = [completed(out, self.problem) for out in outs]
         if any("X" in out for out in self.outs):
             self.outs = [{"X": x} | out for x, out in zip(X, self.outs, strict=True)]
-        return self.outs
+        if self.problem.callback is not None:
+            return self.outs
+        # pymoo would also fail on extra outputs whose lengths differ.
+        return [{key: out[key] for key in out.keys() & PYMOO_KEYS} for out in self.outs]
 
     def by_key(self) -> dict[str, list[Any]]:
         keys = dict.fromkeys(key for out in self.outs for key in out)
@@ -69,7 +73,9 @@ class _Impure:
 def completed(out: dict[str, Any], problem: Problem) -> dict[str, Any]:
     """A row that was not simulated may leave F unset, or give one NaN or infinity for all of it."""
     for key, count in zip(routes.KEYS, routes.counts(problem), strict=True):
-        value: Any = out.get(key, np.nan) if count else None
+        if not count:
+            continue
+        value = np.nan if out.get(key) is None else out[key]
         if isinstance(value, float) and not np.isfinite(value):
             out[key] = np.full(count, value)
         elif count == 1:

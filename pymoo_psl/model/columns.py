@@ -273,6 +273,11 @@ def _catalogue(given: Iterable[Any] | None, variable: str) -> list[Any]:
                 f"The variable {variable!r} has two options that read {label(option)!r}, which a "
                 "table could not tell apart. Use names as options, and look the objects up."
             )
+    if {"", "None"} <= by_label.keys():
+        raise ValueError(
+            f"The variable {variable!r} has both None and '' as options, which a table could not "
+            "tell apart. Give one of them a name."
+        )
     return list(by_label.values())
 
 

@@ -15,7 +15,7 @@ from pymoo_psl.arrays import Floats
 from pymoo_psl.csv_text import unguarded
 from pymoo_psl.evaluation.rows import Rows, as_column, joined
 from pymoo_psl.evaluation.tables.layout import Layout, plain
-from pymoo_psl.evaluation.tables.numbers import Notation
+from pymoo_psl.evaluation.tables.numbers import NO_VALUE, Notation
 from pymoo_psl.model.columns import Columns, label, listed
 
 LIMITS = {"rows": 1_000_000, "bytes": 1_000_000_000}
@@ -177,6 +177,9 @@ class TableReader:
             for code, option in enumerate(columns.options[variable]):
                 spelling = plain(label(option))
                 spellings[spelling] = np.nan if spelling in spellings else code
+            # pandas writes an option such as None or "n/a" as an empty cell.
+            if len(blank := spellings.keys() & NO_VALUE) == 1:
+                spellings[""] = spellings[blank.pop()]
             for row in np.flatnonzero(np.isnan(codes)):
                 codes[row] = spellings.get(plain(texts[row]), np.nan)
         else:
