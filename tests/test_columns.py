@@ -58,6 +58,7 @@ def check_rows(result, problem):
     assert result.opt.get("tag").tolist() == again["tag"].tolist()
 
 
+@pytest.mark.filterwarnings("error::pymoo_psl.FrontWarning")
 @pytest.mark.parametrize("budget", [None, ("n_eval", 150), ("n_eval", 50_000)])
 def test_a_small_space_is_evaluated_once_and_gives_the_exact_front(budget):
     result = learn(problem := Mast(real=False), budget)

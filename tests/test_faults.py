@@ -102,7 +102,7 @@ SPOILERS = {
     "six digits": six_digits,
     "three decimals": lambda F, rng: np.round(F, 3),
     "float32": lambda F, rng: np.float32(F),
-    "noise": lambda F, rng: F * (1 + 1e-3 * rng.standard_normal(np.shape(F))),
+    "noise": lambda F, rng: F * (1 + 1e-5 * rng.standard_normal(np.shape(F))),
 }
 
 

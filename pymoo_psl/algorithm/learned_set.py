@@ -108,6 +108,7 @@ def _run(driver: Driver, outcome: Outcome, limits: Limits, n_gen: int) -> Run:
     # A limit on time or generations, or a costly problem, makes the rows that were spent a budget.
     limited = modelled or not limits.open_ended
     budget = limits.rows if limits.rows < np.inf else evaluator.n_eval if limited else None
+    exhausted = outcome.noise is None and driver.training.state.data.exhausted
     return Run(
         scalarization=type(driver.task.scalarization).__name__,
         gradient_route=evaluator.route,
@@ -120,8 +121,8 @@ def _run(driver: Driver, outcome: Outcome, limits: Limits, n_gen: int) -> Run:
         n_gen=n_gen,
         budget=None if budget is None else int(budget),
         feasible_share=None if modelled else outcome.front.feasible_share,
-        recent_gain=float(outcome.recent_gain),
-        more_budget_helps=not outcome.complete,
+        recent_gain=0.0 if exhausted else float(outcome.recent_gain),
+        more_budget_helps=not (outcome.complete or exhausted),
         model_errors=model_errors,
         noise={name: size for name, size in noise.items() if size},
     )

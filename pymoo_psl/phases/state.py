@@ -190,7 +190,8 @@ class State:
     def completed(self, data: Data, seen: Points | None = None) -> Front:
         if self.keeps_to_its_own or not data.best:
             return self.front
-        front = self.front if len(self.front.pairs) else self.trained  # a round may lack links yet
+        # A round may lack its links yet.
+        front = self.front if len(self.front.pairs) or seen is not None else self.trained
         if is_sparse(self.domain.n_obj) and not self.schedule.rough:
             return with_gains(front, data, self.spacing)[0]
         return completed(front, data, self.spacing, seen)
