@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 from pymoo.algorithms.moo.nsga2 import NSGA2
-from pymoo.core.problem import Problem
+from pymoo.core.problem import ElementwiseProblem, Problem
 from pymoo.optimize import minimize
 
 from pymoo_psl import PSLAlgorithm
@@ -37,6 +37,16 @@ def root(x):
     """The front f1 = 1 - sqrt(f0), where all variables but the first are at their lower bound."""
     g = 1 + 9 * x[:, 1:].mean(1)
     return [x[:, 0], g * (1 - np.sqrt(x[:, 0] / g))]
+
+
+class OneAtATime(ElementwiseProblem):
+    """`root` for a pool, whose workers import this file alone."""
+
+    def __init__(self, **kwargs):
+        super().__init__(n_var=12, n_obj=2, xl=0, xu=1, **kwargs)
+
+    def _evaluate(self, x, out):
+        out["F"] = [values[0] for values in root(x[None])]
 
 
 def bowls(x):

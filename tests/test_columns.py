@@ -16,7 +16,18 @@ from pymoo.operators.sampling.rnd import PermutationRandomSampling
 from pymoo.operators.survival.rank_and_crowding import RankAndCrowding
 from pymoo.optimize import minimize
 from pymoo.util.archive import MultiObjectiveArchive
-from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, learn_cheaply, root
+from support import (
+    BOWLS,
+    ROOT,
+    Plain,
+    answers,
+    bowls,
+    gap,
+    learn,
+    learn_cheaply,
+    root,
+    shared_hypervolumes,
+)
 
 from pymoo_psl import FrontWarning, ParetoSet, PSLAlgorithm
 from pymoo_psl.cli import main
@@ -298,10 +309,22 @@ def test_a_known_row_that_the_repair_would_change_is_no_answer():
     np.testing.assert_array_equal(result.X, np.sort(result.X))
 
 
+def turned_round(problem):
+    problem.vars["metal"] = Choice(options=list(PRICES)[::-1])
+    problem.vars = dict(reversed(problem.vars.items()))
+    return problem
+
+
+def test_the_order_of_variables_and_options_does_not_matter():
+    results = [
+        learn_cheaply(problem, ("n_eval", 2500)) for problem in (Mast(), turned_round(Mast()))
+    ]
+    first, second = shared_hypervolumes(*(result.F * [1, -1] for result in results))
+    assert first == pytest.approx(second, rel=0.003)
+
+
 def test_a_journal_serves_its_problem_in_any_order_of_variables_and_options(tmp_path):
-    first, turned = Mast(), Mast()
-    turned.vars["metal"] = Choice(options=list(PRICES)[::-1])
-    turned.vars = dict(reversed(turned.vars.items()))
+    first, turned = Mast(), turned_round(Mast())
     before, after = (learn(p, ("n_eval", 30), journal=tmp_path / "a.csv") for p in (first, turned))
     assert turned.seen == []
     assert before.X.tolist() == after.X.tolist()

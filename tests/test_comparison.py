@@ -253,6 +253,7 @@ def test_csv_keeps_numbers_exact_and_text_inert(text, number):
         (lambda: quick(Line), "not a problem"),
         (lambda: quick("zdt1", "nsga9"), "'nsga9'.*nsga2, sms-emoa, moead, psl"),
         (lambda: quick("zdt1", NSGA2().setup(Line())), "already set up"),
+        (lambda: quick("zdt1", pymoo_psl.PSLAlgorithm(journal="a.csv")), "others' `journal`"),
         (lambda: quick("zdt1", termination=500), "`termination` is 500"),
         (lambda: quick("zdt1", termination=("evals", 5)), "`termination` is"),
         (lambda: quick("zdt1", termination=("n_eval", 0)), "positive budget"),

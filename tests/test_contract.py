@@ -17,13 +17,13 @@ import pymoo.gradient
 import pytest
 import torch
 from pymoo.core.evaluator import Evaluator
-from pymoo.core.problem import ElementwiseProblem, Problem
+from pymoo.core.problem import Problem
 from pymoo.optimize import minimize
 from pymoo.parallelization.starmap import StarmapParallelization
 from pymoo.problems import get_problem as pymoo_problem
 from pymoo.problems.static import StaticProblem
 from pymoo.util.archive import MultiObjectiveArchive
-from support import QUARTER_CIRCLE, ROOT, Plain, answers, gap, learn_cheaply, root
+from support import QUARTER_CIRCLE, ROOT, OneAtATime, Plain, answers, gap, learn_cheaply, root
 
 from pymoo_psl import FrontWarning, PSLAlgorithm, TorchProblem
 
@@ -260,14 +260,6 @@ def test_the_time_left_follows_from_the_pace(capsys, monkeypatch):
     for _, n_eval, *_, left in rows:
         minutes, seconds = map(int, left.split(":"))
         assert 60 * minutes + seconds == pytest.approx(900 - int(n_eval), abs=1)
-
-
-class OneAtATime(ElementwiseProblem):
-    def __init__(self, **kwargs):
-        super().__init__(n_var=12, n_obj=2, xl=0, xu=1, **kwargs)
-
-    def _evaluate(self, x, out):
-        out["F"] = [values[0] for values in root(x[None])]
 
 
 def test_a_process_pool_gives_the_same_set():

@@ -71,6 +71,7 @@ FORMS = {
     "no last line break": CLEAN.rstrip(),
     "last line without cells": CLEAN + "3.5,1.25,17",
     "last line without digits": CLEAN + "3.5,1.25,17,2,S 235,True,-0.1",
+    "last line without its last column": CLEAN.replace("\n", ",note\n") + CLEAN.splitlines()[1],
     "predicted rows": with_column(CLEAN, "source", "table") + "model,1,1,1,1,S 235,True,0\n",
 }
 

@@ -141,4 +141,6 @@ def _factory(entry: Any) -> Factory:
             f"This {type(entry).__name__} is already set up for a problem, so it would ignore the "
             "comparison's problems and budget. Pass a new instance."
         )
+    if isinstance(entry, PSLAlgorithm) and entry.settings.journal is not None:
+        raise ValueError("Each run would go on from the others' `journal`. Leave that out.")
     return partial(_copy, entry)

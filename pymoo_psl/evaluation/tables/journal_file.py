@@ -93,16 +93,15 @@ class JournalFile:
                 layout = Layout.of(file, names_of(self.columns), self.source)
                 sample = csv.reader(islice(file, SAMPLE_ROWS), delimiter=layout.delimiter)
                 own = sorted(layout.places.values())
-                notation = Notation().seeing(row[i] for row in sample for i in own if i < len(row))
+                seen = [row[i] for row in sample for i in own if i < len(row)]
+            mark = Notation().seeing(seen).mark if "," in "".join(seen) else "."
             places = {unguarded(name): i for name, i in layout.others.items()} | layout.places
             new = [name for name in cells if name not in places]
             places |= {name: len(layout.header) + i for i, name in enumerate(new)}
             table: list[Any] = [[""] * len(rows)] * (len(layout.header) + len(new))
             for name, column in cells.items():
                 table[places[name]] = column
-            lines = [
-                _line(row, layout.delimiter, notation.mark) for row in zip(*table, strict=True)
-            ]
+            lines = [_line(row, layout.delimiter, mark) for row in zip(*table, strict=True)]
             if new:
                 self._widen(layout, new)
             self._end_last_line(layout)

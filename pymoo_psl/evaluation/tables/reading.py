@@ -90,10 +90,11 @@ class TableReader:
         reader = csv.reader(self._lines(), delimiter=layout.delimiter, skipinitialspace=True)
         last_needed, lengths = max(layout.places.values()), list[int]()
         short: Record | None = None
+        n_cells = 0
         try:
             for cells in reader:
                 line = layout.n_titles + 1 + reader.line_num
-                if not self.ended and (self.journal or self._is_cut(line, cells, lengths)):
+                if not self.ended and (self.journal or self._is_cut(line, cells, n_cells, lengths)):
                     break
                 if not self._is_row(cells) or (reader.line_num == 1 and self._are_units(cells)):
                     continue
@@ -109,6 +110,7 @@ class TableReader:
                     short = record
                 else:
                     lengths += [len(cells[last_needed])] * (len(lengths) < 1000)
+                    n_cells = len(cells)
                     yield record
         except csv.Error as error:
             line = layout.n_titles + 1 + reader.line_num
@@ -133,17 +135,22 @@ class TableReader:
         has_numbers = (~columns.unordered).sum() > len(columns.binaries)
         return has_numbers and not any(re.match(r"\W*\d(?!/)", cell) for cell in cells)
 
-    def _is_cut(self, line: int, cells: list[str], lengths: list[int]) -> bool:
-        if len(cells) != max(self.layout.places.values()) + 1 or not lengths:
-            return False
-        last, usual = cells[-1], median(lengths)
-        # Programs write two digits in an exponent.
-        broken = not last or last[-1] in "eE+-" or re.search(r"\d{6}[eE][+-]\d$", last)
-        if broken or (len(last) <= usual - CUT_CHARACTERS and re.fullmatch(r"[\d.,+-]+", last)):
+    def _is_cut(self, line: int, cells: list[str], n_cells: int, lengths: list[int]) -> bool:
+        """Beside the `n_cells` of the row before, and the `lengths` of the last needed cells."""
+        last, cut = cells[-1], len(cells) < n_cells
+        if lengths and len(cells) == max(self.layout.places.values()) + 1:
+            # Programs write two digits in an exponent.
+            cut |= (
+                not last
+                or bool(re.search(r"\d[eE][+-]?$|^[+-]$", last))
+                or bool(re.search(r"\d{6}[eE][+-]\d$", last))
+            )
+            is_number = bool(re.fullmatch(r"[\d.,+-]+", last))
+            cut |= is_number and len(last) <= median(lengths) - CUT_CHARACTERS
+        if cut and self._is_row(cells):
             message = f"{self.source}, line {line}, seems cut short at {last!r}, and is left out."
             warnings.warn(f"{message} If it is whole, end it with a line break.", stacklevel=2)
-            return True
-        return False
+        return cut
 
     # Cells
 
