@@ -55,6 +55,9 @@ def convergence(problem: str, groups: Groups, reference: Reference) -> Plot:
 
     def draw(axes: Sequence[Any]) -> None:
         (ax,) = axes
+        ax.set_xscale("log")
+        # A run can match the reference front, and a logarithm has no place for that.
+        ax.set_yscale("symlog", linthresh=0.1)
         lines, labels = [], []
         for index, (label, runs) in enumerate(groups.items()):
             if not runs:
@@ -70,12 +73,9 @@ def convergence(problem: str, groups: Groups, reference: Reference) -> Plot:
                 lines += ax.plot(n_eval[-1], missed, "*", color=style["color"], markersize=12)
                 labels.append(as_text(f"{label}: the learned set"))
         ax.legend(lines, labels)
-        ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.xaxis.set_minor_formatter("")
-        # A run can match the reference front, and a logarithm has no place for that.
-        ax.set_yscale("symlog", linthresh=0.1)
         ax.yaxis.set_major_locator(FixedLocator([0, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]))
         ax.yaxis.set_major_formatter("{x:g}")
         ax.grid(alpha=0.3)
