@@ -92,6 +92,18 @@ def test_file_and_torch_module_agree_with_predict(tmp_path):
         ParetoSet.load(path, ModuleProblem(wide(2), squared_errors, 2))
 
 
+def test_one_long_vector_is_folded_into_a_matrix():
+    module = nn.ParameterList([torch.zeros(100_003)])
+
+    def losses(model):
+        return torch.stack([(model[0] - end).square().mean() for end in (0, 1)])
+
+    result = minimize(ModuleProblem(module, losses, 2), PSLAlgorithm(), ("n_gen", 150), seed=1)
+    assert np.allclose(result.problem.evaluate(result.X), result.F, atol=1e-5)
+    assert result.F.min(0).max() < 0.02
+    assert sum(part.numel() for part in result.network.parameters()) < 2.5 * 100_003
+
+
 def test_a_result_stays_as_it_is_while_a_pickled_run_goes_on():
     algorithm = PSLAlgorithm().setup(ModuleProblem(wide(), squared_errors, 2), termination=FEW)
     for _ in range(3):

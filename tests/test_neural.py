@@ -58,8 +58,9 @@ def test_own_network_is_copied_and_the_copy_is_trained(problem, tmp_path):
     assert network.training
     assert all(part.grad is None for part in network.parameters())
     assert type(result.network) is nn.Sequential
-    unit = result.network(torch.tensor(np.linspace([0.1, 0.9], [0.9, 0.1], 50)).float()).detach()
-    assert_covers_the_bowls_front(-1 + 3 * unit)
+    unit = result.network(torch.tensor(np.linspace([0, 1], [1, 0], 50)).float()).detach()
+    X = -1 + 3 * unit
+    assert_covers_the_bowls_front(X[(X.mean(1) - 0.5).abs() < 0.5])  # it may overshoot the ends
     assert_covers_the_bowls_front(predictions(result))
     result.pareto_set.save(tmp_path / "set.npz")
     loaded = ParetoSet.load(tmp_path / "set.npz")

@@ -31,7 +31,9 @@ class Family(nn.Module):
     @classmethod
     def of(cls, expansion: Expansion) -> "Family":
         """A frozen one, which shares the expansion's memory."""
-        family = cls(Terms._make(map(torch.from_numpy, terms)) for terms in expansion.tensors())
+        family = cls(
+            Terms._make(torch.from_numpy(part) for part in terms) for terms in expansion.tensors()
+        )
         return family.requires_grad_(False)
 
     def terms(self) -> Iterator[Terms]:
@@ -39,7 +41,15 @@ class Family(nn.Module):
 
     def tensors(self, mix: Tensor) -> Iterator[Tensor]:
         """The flattened tensors of one mixture."""
-        return (terms.mixed(mix.to(terms.start)) for terms in self.terms())
+        for terms in self.terms():
+            start, moved = terms.start, terms.moved
+            share, left, right = terms.at(mix.to(start))
+            if len(start) == len(left) * right.shape[1]:
+                # Temporaries would add half as much again to a run's peak memory.
+                start, moved = start.view(len(left), -1), moved.view(len(left), -1)
+                yield start.addcmul(moved, share).addmm_(left, right).flatten()
+            else:
+                yield start.addcmul(moved, share) + (left @ right).flatten()[: len(start)]
 
     def forward(self, mixes: Tensor) -> Tensor:
         return torch.stack([torch.cat([*self.tensors(mix)]) for mix in mixes])

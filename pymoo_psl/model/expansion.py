@@ -28,16 +28,14 @@ class Terms(NamedTuple):
     left: Array  # (rows, m, rank)
     right: Array  # (m, rank, columns); rows * columns may be a little more than the size
 
-    def mixed(self, mix: Array) -> Array:
-        """``start + (mix @ shares) moved + sum_j (mix[j] - mean(mix)) left[:, j] @ right[j]``.
+    def at(self, mix: Array) -> tuple[Array, Array, Array]:
+        """The number and the two matrices of ``start + share * moved + left @ right``.
 
-        Without that mean, the differences would spend their steps on what all trade-offs share.
+        The differences count from the even mix. Otherwise they would spend their steps on what all
+        the trade-offs share.
         """
         left = (self.left * (mix - mix.mean())[:, None]).reshape(len(self.left), -1)
-        values = (left @ self.right.reshape(left.shape[1], -1)).reshape(-1)
-        if len(values) > len(self.start):
-            values = values[: len(self.start)]
-        return values + (self.start + (mix @ self.shares) * self.moved)
+        return mix @ self.shares, left, self.right.reshape(left.shape[1], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +70,9 @@ class Expansion:
         places = np.split(X, np.cumsum(self.shapes[:-1, 0]), axis=1)
         for terms, place in zip(self.tensors(), places, strict=True):
             for x, mix in zip(place, rows, strict=True):
-                x[:] = terms.mixed(mix)
+                share, left, right = terms.at(mix)
+                x[:] = (left @ right).ravel()[: len(x)]
+                x += terms.start + share * terms.moved
         return X.reshape(*mixes.shape[:-1], self.n_var)
 
     def rows(self, mixes: Floats) -> "Floats | Expanded":

@@ -210,9 +210,10 @@ class SharedRecipe(NoisyRecipe):
     """For a large module, whose mixing shares are the weights themselves."""
 
     family: Family
-    # Its solutions lie on a line, or a plane, which the corners pin down best.
-    link_passes, corner_share, overhang = 3, 0.0, 0.25
-    step_length = 1.5
+    link_passes, step_length = 3, 1.5
+    # Its solutions lie on a line, or a plane, which the corners pin down best. They go first, or
+    # an objective that is best at the start would hold back the move that all share.
+    corner_share, overhang = 0.1, 0.25
 
     @property
     def batch(self) -> int:  # type: ignore[override]

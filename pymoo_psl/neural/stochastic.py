@@ -82,7 +82,7 @@ class StochasticTraining(Training):
         state.learner = kind(network, *recipe.optimizer(network), state.domain, recipe.outlier)
 
     def _adopt_survey(self) -> None:
-        """Keep its scale. The network starts from what the survey found, unless it is the paper's."""
+        """Keep its scale. Any network but the paper's starts from what the survey found."""
         if self.survey is None:
             return
         state, survey = self.state, self.survey.training
