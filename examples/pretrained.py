@@ -34,7 +34,7 @@ SUBPACKAGES = (
 MOST_TOKENS, MINI_BATCH, SHARPNESS = 16, 32, 10
 # The rival's weights on the task. Its rate is the best of 1e-4, 3e-4, 1e-3 and 3e-3 for it.
 FIVE_WEIGHTS, RATE = (0.1, 0.3, 0.5, 0.7, 0.9), 1e-3
-STEPS, GENERATIONS = 100, 100
+STEPS, GENERATIONS = 100, 95
 
 
 def summaries() -> Iterator[tuple[str, int]]:
