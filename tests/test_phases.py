@@ -13,7 +13,7 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.phases.calibrate import Calibrate
 from pymoo_psl.phases.ending import Complete, Fill, Settle, UseUp
 from pymoo_psl.phases.ends import SolveEnds
-from pymoo_psl.phases.evolve import Evolve, Screen
+from pymoo_psl.phases.evolve import Evolve, Screen, Shift
 from pymoo_psl.phases.explore import Explore
 from pymoo_psl.phases.hop import Hop
 from pymoo_psl.phases.link import Link
@@ -79,11 +79,19 @@ def test_each_search_closes_in_on_the_front(search):
     assert lag(state.data.best).min() < (0.15 if search is Evolve else 0.01)
 
 
-@pytest.mark.parametrize("phase", [Evolve, Screen, Adapt, Descend, Cut, Explore, Refine, Fill])
+@pytest.mark.parametrize("phase", [Evolve, Screen, Shift, Adapt, Descend, Cut, Explore, Refine, Fill])
 @pytest.mark.parametrize("rows", [0, 7, 130])
 def test_no_phase_exceeds_its_budget(phase, rows):
     function = two_bowls()
     assert function.run(after_a_round(function), phase(), rows=rows, may_stop=False) <= rows
+
+
+def test_shifts_extend_a_front_along_a_slanted_valley():
+    function = Function(lambda x: list(bowls(x) + 100 * x.std(1)), 6)
+    state = function.state()
+    state.add_known(function.points(np.outer(np.linspace(0.4, 0.6, 20), np.ones(6))))
+    function.run(state, Settle(), Shift(), Settle())
+    assert np.ptp(state.data.best.Z) > 0.5
 
 
 def test_screening_beats_plain_evolution_where_effects_add_up():

@@ -50,7 +50,7 @@ LADDERS = {2: (12, 4.5, 240), 3: (30, 6.0, 1000), 4: (60, 6.0, 2000), 6: (60, 6.
 MOST_STEPS, FEWEST_STEPS = 16, 4
 # The most that a round takes of the budget that is left: on a rugged landscape it achieves little,
 # and the searches need the rest. The last round leaves only enough for its links.
-ROUND_SHARE, LAST_SHARE = 0.2, 0.92
+ROUND_SHARE, LAST_SHARE = 0.13, 0.92
 # A round ends when only this share of its rows still move.
 STRAGGLER_SHARE = 0.1
 # A round was rough if more than this share of its nodes did not settle, or fewer of its links held.
@@ -104,19 +104,21 @@ LEAPING_SHARE = 0.25
 # Mutated variables per child. A child this close to its parent is mutated in any case.
 MUTATIONS, COPY_DISTANCE = 0.7, 1e-2
 
-# A search that gains nothing still gets this share of the rows that the best one gets.
-IDLE_SHARE = 0.1
+# A search that gains nothing still gets this share of the rows: more when all of them have stalled
+# and a budget is there to be spent.
+IDLE_SHARE, STALLED_SHARE = 0.1, 0.5
 # A step with an exact gradient takes few rows, but the time of this many generations.
 STEP_GENERATIONS = 3
 # This share of the children come from a population that ignores the constraints.
 RELAXED_SHARE = 0.3
 # The outputs count as convex if this share of the tangents pass below the other rows, and the
 # variables as coupled if this share of the swaps between two solutions do harm.
-CONVEX_SHARE, COUPLED_SHARE = 0.9, 0.75
-# The adaptive strategy pays off late. Unless the variables are coupled, it is first tried when the
-# other searches gain less than this share of hypervolume per row.
-HOPED_RATE = 1e-6
-# Its goals, and their steps per square root of the variables: enough to close in on a basin.
+CONVEX_SHARE, COUPLED_SHARE = 0.9, 0.6
+# Evolution that gains this much in an epoch is not interrupted, by a round or by another search.
+SURGING_GAIN = 0.05
+# A shift is by a difference among this many neighbours, blurred by this share of its length.
+NEIGHBOURS, BLUR = 16, 0.3
+# The adaptive strategy's goals, and their steps per square root of the variables: enough to close in on a basin.
 ADAPTIVE_GOALS, ADAPTIVE_STEPS = 8, 20
 # The size of its first steps, when it starts afresh.
 WIDE_STEP = 0.3

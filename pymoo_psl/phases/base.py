@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
+from pymoo_psl.core.tuning import EPOCH
 from pymoo_psl.phases.state import State
 
 
@@ -32,3 +33,8 @@ class Search(Phase):
     def is_promising(state: State) -> bool:
         """Whether it is worth a first epoch while the other searches still gain."""
         return True
+
+    @staticmethod
+    def first_cost(state: State) -> float:
+        """About how many rows the first epoch takes."""
+        return EPOCH * state.population_size

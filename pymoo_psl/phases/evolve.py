@@ -3,12 +3,22 @@
 from math import inf
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
-from pymoo_psl.core.tuning import EPOCH, POPULATION, SCREENING, SIDE_SHARE
+from pymoo_psl.core.tuning import (
+    BLUR,
+    EPOCH,
+    LEAST_POPULATION,
+    NEIGHBOURS,
+    POPULATION,
+    SCREENING,
+    SIDE_SHARE,
+)
+from pymoo_psl.model.spread import even_rows
 from pymoo_psl.phases.base import Search
 from pymoo_psl.phases.state import State
 from pymoo_psl.solvers.evolution import offspring, survivors
@@ -52,6 +62,43 @@ class Evolve(Search):
             if budget.generations == inf and state.only_searches_remain(budget):
                 self.children = min(2 * EPOCH * size, state.domain.most_rows)
                 self.generations = EPOCH
+
+
+class Shift(Evolve):
+    """Moves the best solutions by the differences between their neighbours on the front.
+
+    Those point along the valleys, at any slant, and shrink as the solutions close in.
+    """
+
+    activity = "shift"
+
+    @staticmethod
+    def suits(state: State) -> bool:
+        enough = len(state.data.best) >= LEAST_POPULATION
+        return enough and state.schedule.rough and not state.domain.space.discrete.all()
+
+    @staticmethod
+    def is_promising(state: State) -> bool:
+        return False
+
+    def _begin(self, state: State, budget: Budget) -> None:
+        self.children, self.generations = 4 * state.population_size, EPOCH // 4
+
+    def breed(self, state: State, k: int) -> Floats:
+        data, rng = state.data, state.rng
+        data.update()
+        best = data.best[even_rows(data.scale(data.best.F), 2 * k)]
+        if len(best) < 3:
+            return state.children(k)
+        F, parents = data.scale(best.F), rng.integers(len(best), size=k)
+        near = KDTree(F).query(F[parents], min(len(best), NEIGHBOURS))[1]
+        # Half of the differences lead from a neighbour to the parent itself, and so outwards.
+        one = rng.integers(near.shape[1], size=k) * (rng.random(k) < 0.5)
+        other = (one + rng.integers(1, near.shape[1], k)) % near.shape[1]
+        steps = best.Z[near[np.arange(k), one]] - best.Z[near[np.arange(k), other]]
+        steps += BLUR * steps.std(1, keepdims=True) * rng.standard_normal(steps.shape)
+        steps *= 10 ** rng.uniform(-1, 0.5, (k, 1))
+        return data.unseen(state.domain.space.snap(best.Z[parents] + steps))
 
 
 class Screen(Evolve):

@@ -7,11 +7,11 @@ from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.scale import is_sparse
 from pymoo_psl.core.tuning import (
+    CLEAR_LEAD,
     CONVEX_SHARE,
     COUPLED_SHARE,
     MOST_STEPS,
     POPULATION,
-    PRECISION,
     ROUGH_SHARE,
     SIDE_SHARE,
 )
@@ -40,6 +40,7 @@ class Review(Phase):
         # A round leaves discrete variables as they were, however smoothly it went.
         broken = holds.sum() < ROUGH_SHARE * len(holds) and not is_sparse(state.domain.n_obj)
         schedule.rough |= discrete or broken
+        schedule.multimodal |= broken
         state.convex = state.data.tangents.convex_share > CONVEX_SHARE
         if schedule.rough:
             state.encourage(fully=schedule.n_rounds == 1 or not budget.may_stop)
@@ -59,4 +60,6 @@ class Review(Phase):
         assert self.parents is not None
         children, scale = state.data.record(request, reply), state.data.scale
         loss = (scale(children.F) - scale(self.parents.F)).sum(1).reshape(2, -1).sum(0)
-        state.coupled = bool((loss > PRECISION).mean() > COUPLED_SHARE)
+        differs = [(np.roll(self.parents.Z, k, 0) != children.Z).any(1) for k in (0, len(loss))]
+        pairs = np.all(differs, axis=0).sum() / 2  # whose children are no mere copies
+        state.coupled = bool((loss > CLEAR_LEAD).sum() > COUPLED_SHARE * pairs)

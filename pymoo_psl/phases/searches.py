@@ -1,5 +1,7 @@
 """Epochs of the solvers that serve where gradient steps stall."""
 
+import math
+
 import numpy as np
 
 from pymoo_psl.core.budget import Budget
@@ -26,7 +28,7 @@ from pymoo_psl.solvers.sqp.descent import SQP
 class Adapt(Solve, Search):
     """Runs of the adaptive strategy: in turn afresh in the whole box, and from the best known.
 
-    Each pair of runs is larger and longer than the last.
+    Each pair of runs is larger and longer than the last. A convex landscape needs no fresh start.
     """
 
     activity = "adapt"
@@ -41,20 +43,29 @@ class Adapt(Solve, Search):
     def is_promising(state: State) -> bool:
         return state.coupled
 
+    @staticmethod
+    def first_cost(state: State) -> float:
+        return ADAPTIVE_GOALS * math.prod(_size_and_steps(state.domain.n_var, 1))
+
     def start(self, state: State, budget: Budget) -> tuple[Solver, float] | None:
         domain, runs = state.domain, state.accounts[self.activity].epochs
-        growth, afresh = 2 ** (runs // 2), runs % 2 == 0
-        steps = int(ADAPTIVE_STEPS * np.sqrt(domain.n_var) * growth)
-        size = int((4 + 3 * np.log(domain.n_var)) * growth)
+        growth, afresh = 2 ** (runs // 2), not (runs % 2 or state.convex)
+        size, steps = _size_and_steps(domain.n_var, growth)
         most = min(budget.rows / (steps * size), domain.most_rows / size)
         if (count := int(min(ADAPTIVE_GOALS, most))) < domain.n_obj or budget.generations < steps:
             return None
-        goals = spread_goals(state, count, linear=afresh)
+        goals = spread_goals(state, count, linear=afresh or state.convex)
+        if not afresh and count >= 2 * domain.n_obj:
+            goals.corners[: domain.n_obj] = np.eye(domain.n_obj)
         starts = best_suited(state, goals, count)
         if afresh:
             starts = (domain.space.sample(count, state.rng) + 1.5) / 4
         sigma = WIDE_STEP if afresh else MOST_REACH
         return Adaptive(state.job(starts, goals, steps), size, sigma, state.rng), budget.rows
+
+
+def _size_and_steps(n_var: int, growth: int) -> tuple[int, int]:
+    return growth * int(4 + 3 * math.log(n_var)), growth * int(ADAPTIVE_STEPS * math.sqrt(n_var))
 
 
 class Descend(Solve, Search):

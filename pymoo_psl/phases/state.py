@@ -55,7 +55,7 @@ class Account:
     #: The share of hypervolume that it lately gained per row.
     rate: float = 0.0
     #: The rows of its last epoch, and the count of all rows when that ended.
-    cost: float = np.inf
+    cost: int = 0
     ended: int = 0
 
 
@@ -216,7 +216,9 @@ class State:
         if not (self.converged or self.relaxed.feasible.all()) and (
             count := int(RELAXED_SHARE * k)
         ):
-            bred[-count:] = offspring(self.relaxed.Z, count, space, self.rng)
+            size = min(len(self.relaxed), len(self.population))
+            both = np.stack([self.relaxed.Z[:size], self.population.Z[:size]], axis=1)
+            bred[-count:] = offspring(np.concatenate(both), count, space, self.rng)
         Z = unseen(bred)
         for _ in range(10):
             if len(Z) >= k:
