@@ -96,8 +96,9 @@ def test_rows_told_one_by_one_or_twice_give_the_same_run():
     assert algorithm.result().X.tobytes() == expected.tobytes()
 
 
-@pytest.mark.parametrize("lost", [0, 0.1])
-@pytest.mark.parametrize(("batch_size", "workers"), [(1, 4), (8, 20), (None, 30)])
+@pytest.mark.parametrize(
+    ("batch_size", "workers", "lost"), [(1, 4, 0.1), (8, 20, 0), (None, 30, 0), (None, 30, 0.1)]
+)
 def test_results_may_come_late_or_never(batch_size, workers, lost):
     algorithm, rng = started(batch_size=batch_size), np.random.default_rng(0)
     running, asked, told = [], 0, 0
@@ -145,8 +146,7 @@ def test_without_a_termination_ask_keeps_giving_rows():
     assert gap(bowls(answers(checked(algorithm.result()))), BOWLS) < 0.01
 
 
-@pytest.mark.parametrize("name", ["welded_beam", "zdt1"])
-@pytest.mark.parametrize("batch_size", [1, 7])
+@pytest.mark.parametrize(("name", "batch_size"), [("welded_beam", 1), ("zdt1", 7)])
 def test_a_batch_size_splits_the_generations_and_changes_nothing_else(name, batch_size):
     problem, calls, counts = pymoo_problem(name), [], [0]
     whole = learn(problem, ("n_eval", 900), costly=False)

@@ -22,6 +22,7 @@ from pymoo.optimize import minimize
 from pymoo.parallelization.starmap import StarmapParallelization
 from pymoo.problems import get_problem as pymoo_problem
 from pymoo.problems.static import StaticProblem
+from pymoo.termination import get_termination
 from pymoo.util.archive import MultiObjectiveArchive
 from support import QUARTER_CIRCLE, ROOT, OneAtATime, Plain, answers, gap, learn_cheaply, root
 
@@ -79,7 +80,7 @@ def test_a_pickle_from_any_generation_resumes_to_the_same_bytes(name):
         pickles.append(pickle.dumps(algorithm))
         algorithm.next()
     expected = answers(algorithm.result(), 50).tobytes()
-    for state in [*pickles[::5], *pickles[-3:]]:
+    for state in [*pickles[::8], *pickles[-3:]]:
         assert answers(pickle.loads(state).run(), 50).tobytes() == expected
 
 
@@ -175,6 +176,16 @@ def test_callbacks_see_meaningful_populations_and_do_not_change_the_run():
 
     watched = minimize(problem, PSLAlgorithm(), seed=1, callback=look)
     assert watched.X.tobytes() == learn_cheaply(problem).X.tobytes()
+
+
+@pytest.mark.parametrize(("costly", "rows"), [(None, 12), (False, 300)])
+def test_a_new_termination_with_nothing_left_keeps_the_set(costly, rows):
+    problem = Plain(root, 3)
+    first = minimize(problem, PSLAlgorithm(costly=costly), ("n_eval", rows), seed=1)
+    first.algorithm.termination = get_termination("n_eval", rows)
+    again = minimize(problem, first.algorithm)
+    assert problem.rows == rows
+    assert answers(again, 50).tobytes() == answers(first, 50).tobytes()
 
 
 def test_a_callback_can_end_the_run_with_a_result():

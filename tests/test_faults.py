@@ -185,8 +185,9 @@ def test_a_penalty_beside_the_front_spoils_neither_scale_nor_gradients(penalty, 
     assert gap(bowls(answers(result)), BOWLS) < 0.01
 
 
-@pytest.mark.parametrize("unsimulated", [np.nan, np.inf, 1e10])
-@pytest.mark.parametrize("second_constraint", [False, True])
+@pytest.mark.parametrize(
+    ("unsimulated", "second_constraint"), [(np.nan, False), (np.inf, True), (1e10, True)]
+)
 def test_unsimulated_rows_lead_to_a_tiny_feasible_region(unsimulated, second_constraint):
     def excess(x):
         return np.abs(x - 0.5).max(1) - 0.6

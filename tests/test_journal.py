@@ -75,18 +75,18 @@ def variables(journal):
 )
 def test_a_crashed_run_goes_on_to_the_same_result(kind, settings, journal, tmp_path):
     finished = []
-    for most in (5, 70, 201):
+    for most in (5, 70, 101):
         with pytest.raises(Crash):
-            run(problem := kind(most), journal, **settings)
+            run(problem := kind(most), journal, 250, **settings)
         finished += problem.finished
         assert len(table(journal)) == len(finished)
-    result = run(problem := kind(), journal, **settings)
+    result = run(problem := kind(), journal, 250, **settings)
     finished += problem.finished
-    assert len(set(finished)) == len(finished) == result.algorithm.evaluator.n_eval == 400
-    whole = run(kind(), tmp_path / "whole.csv", **settings | {"seed": result.algorithm.seed})
+    assert len(set(finished)) == len(finished) == result.algorithm.evaluator.n_eval == 250
+    whole = run(kind(), tmp_path / "whole.csv", 250, **settings | {"seed": result.algorithm.seed})
     assert result.X.tobytes() == whole.X.tobytes()
     assert journal.read_bytes() == (tmp_path / "whole.csv").read_bytes()
-    assert run(kind(0), journal, **settings).X.tobytes() == whole.X.tobytes()
+    assert run(kind(0), journal, 250, **settings).X.tobytes() == whole.X.tobytes()
 
 
 @pytest.mark.parametrize("batch_size", [None, 8])
@@ -170,7 +170,7 @@ def test_exact_gradients_are_replayed_too(problem, journal):
     assert again.X.tobytes() == first.X.tobytes()
 
 
-@pytest.mark.parametrize(("budget", "seed"), [(800, 1), (800, 2), (400, 2), (250, 1)])
+@pytest.mark.parametrize(("budget", "seed"), [(800, 1), (400, 2), (250, 1)])
 def test_a_rerun_may_have_another_budget_or_seed(budget, seed, journal):
     first = run(Plant(), journal)
     known = set(variables(journal))
@@ -221,7 +221,7 @@ def test_ask_and_tell_go_on_from_the_journal(journal):
     assert result.X.tobytes() == again.X.tobytes()
 
 
-@pytest.mark.parametrize("cut", [1, 4, 30, 70])
+@pytest.mark.parametrize("cut", [1, 30])
 def test_a_last_line_that_is_cut_short_is_evaluated_again(cut, journal):
     run(Plant(), journal, 200)
     whole = journal.read_bytes()

@@ -101,7 +101,7 @@ class Hooks(Views):
         return over
 
     def _plan(self) -> None:
-        """A finished run goes on if it has been given a new termination, or has none."""
+        """A finished run goes on if it has been given a larger budget, or has no termination."""
         driver, self.termination = self.driver, without_tolerances(self.termination)
         if driver.is_ready(self._budget()):
             return
@@ -109,7 +109,8 @@ class Hooks(Views):
             if not driver.started:
                 driver.start()
             with uninterrupted():
-                if driver.training.finished and not self.termination.has_terminated():
+                ended = self.termination.has_terminated() or self._spent
+                if driver.training.finished and not ended:
                     driver.training.resume()
                 replay.catch_up(driver, self._budget())
                 driver.plan(self._budget())

@@ -46,7 +46,8 @@ def wrap_up(driver: Driver) -> None:
     """For a run that has ended before its journal."""
     if driver.records.replaying:
         _hand_over(driver)
-        if driver.training.finished:
+        # A finished mesh must be opened to take them in. A set on the models has none.
+        if driver.training.finished and len(driver.training.state.front.nodes):
             driver.training.resume()
         driver.plan(SPENT)
 
