@@ -200,7 +200,7 @@ def test_unsimulated_rows_lead_to_a_tiny_feasible_region(unsimulated, second_con
 
     result = learn_cheaply(Plain(f, 6, 2, -4, 4, g=g), ("n_eval", 8000))
     assert result.pareto_set.report().n_failed == 0
-    assert gap(bowls(answers(result)), BOWLS) < 0.1
+    assert gap(bowls(answers(result)), BOWLS) < 0.02
 
 
 @pytest.mark.parametrize(

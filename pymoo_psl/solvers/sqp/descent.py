@@ -78,6 +78,10 @@ class SQP(Solver):
         V[:, :m] = self.scale.tilted(V[:, :m])
         V[:, m:] += self.goals.margins[rows]
         simulated, evaluated = ~np.isnan(V[:, 0]), ~np.isnan(V[:, -1])
+        if self.trial is not None:
+            # Objectives are extrapolated only just past a constraint that the step was to follow.
+            followed = (self.trial.step.prices[self.trial.at, m:] > 0).any(1)
+            evaluated &= simulated | followed | self._restoring
         if len(at := np.flatnonzero(evaluated & ~simulated)):
             here, self.clearance = self.here[rows[at]], PRECISION  # room for probes
             V[at, :m] = here.V[:, :m] + np.einsum("kmn,kn->km", here.J[:, :m], Z[at] - here.Z)
