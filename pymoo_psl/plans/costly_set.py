@@ -39,7 +39,7 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     data = estimated(state, surrogate)
     if not len(data.best):
         return Outcome(data, Front.of(data.best), 1.0, False)
-    front, predicted, errors = _learned(surrogate, state.task, data.best, repairs)
+    front, predicted, errors = _learned(surrogate.wary(), state.task, data.best, repairs)
     gain = _late_gain(state, data)
     return Outcome(
         *(data, front, gain),

@@ -31,6 +31,7 @@ MOST_DISTRUST = 0.6
 # Under noise, errors are inflated up to this many times the noise. Rows beside the front then get
 # chosen too, and only those show in which direction it is wrong.
 NOISY_DARING = 2.0
+CD = 5
 # The others look this share of the ranges beyond it, without its ends that gain less than this
 # share of what they cost.
 MARGIN, LEAST_TRADE = 0.1, 0.01
@@ -85,6 +86,8 @@ class Chooser:
     distrust: float
     #: Rows that must not be chosen.
     taken: Floats
+    #: Until a row is feasible, only the chance of that counts.
+    has_front: bool
 
     @classmethod
     def of(
@@ -112,20 +115,28 @@ class Chooser:
             factor += (
                 rng.random() * NOISY_DARING * surrogate.noise[:m] / (surrogate.errors[:m] + 1e-300)
             )
-        distrust = MOST_DISTRUST * rng.random() ** 2 if daring and not noisy else 0
-        return cls(surrogate, data.domain, scale, region, factor, distrust, taken)
+        distrust = (
+            MOST_DISTRUST * rng.random() ** 2 if (daring or not len(best)) and not noisy else 0
+        )
+        return cls(surrogate, data.domain, scale, region, factor, distrust, taken, len(best) > 0)
 
     def rated(self, Z: Floats) -> Candidates:
         m = self.domain.n_obj
         sds = np.where(np.arange(len(self.surrogate.models)) < m, -HOPE, 1)
         mean, error = self.surrogate.predict_towards(Z, sds)
         F, spread = self.scale(mean[:, :m]), self.daring * error[:, :m] / self.scale.range
+        C, doubt = mean[:, m:], error[:, m:] + 1e-300
         if self.distrust and len(Z):
-            known = self.taken[:: 1 + len(self.taken) // 500]
+            known = self.taken[:: 1 + len(self.taken) // MOST_FRONT_ROWS[2]]
             squares = squared_distances(Z, known, 1, self.surrogate.unordered).min(1, keepdims=True)
-            spread = np.sqrt(spread**2 + self.distrust**2 * squares)
-        chance = np.exp(log_ndtr(-mean[:, m:] / (error[:, m:] + 1e-300)).sum(1).clip(-500))
-        return Candidates(Z, F, spread, chance, self.region.expected_gain(F, spread))
+            stray = self.distrust * np.sqrt(squares)
+            spread, doubt = np.hypot(spread, stray), np.hypot(doubt, CD * stray * C.clip(0))
+        chance = np.exp(log_ndtr((-C / doubt).clip(-1e6)).sum(1).clip(-500))
+        gain = self.gain(self.region, F, spread)
+        return Candidates(Z, F, spread, chance, gain)
+
+    def gain(self, region: Region, F: Floats, error: Floats) -> Floats:
+        return region.expected_gain(F, error) if self.has_front else np.ones(len(F))
 
     def search(self, good: Floats, kept: Floats, k: int, rng: np.random.Generator) -> Candidates:
         """A shortlist for a batch of `k`, from `good` rows and those `kept` from the last one."""
@@ -173,7 +184,7 @@ class Chooser:
             while stale[pick := int(np.where(open_rows, gain * pool.chance, -1).argmax())]:
                 rows = np.argsort(-np.where(open_rows & stale, gain * pool.chance, -1))[:24]
                 error = pool.error[rows] * np.sqrt(left[:, rows] / variance[:, rows]).T
-                gain[rows], stale[rows] = region.expected_gain(pool.F[rows], error), False
+                gain[rows], stale[rows] = self.gain(region, pool.F[rows], error), False
             picks.append(pick := turn if turn < len(pending) else pick)
             open_rows[pick], stale[:] = False, True
             region = region.split(pool.F[pick])[0]

@@ -75,7 +75,7 @@ class Evidence:
         if self.noisy:
             return np.full(2, self.narrowest)
         widest = STRAIGHT * (np.abs(self.y - self.centre).max() or 1.0)
-        return np.array([np.clip(self.narrowest, 1e-12 * widest, widest), widest])
+        return np.array([np.clip(self.narrowest or widest, 1e-100 * widest, widest), widest])
 
     @cached_property
     def bounds(self) -> Floats:
@@ -92,7 +92,8 @@ class Evidence:
 
     def fresh_starts(self) -> list[Floats]:
         """Settings for a gentle output with long tails, and for a wavy one without."""
-        width, n_var = np.median(np.abs(self.y - self.centre)) or self.widths[1], self.Z.shape[1]
+        width = min(np.median(np.abs(self.y - self.centre)) or np.inf, 100 * self.widths[0])
+        n_var = self.Z.shape[1]
         nugget = 1e-2 if self.noisy else 1e-4
         gentle = np.log([0.1, 1, nugget, width]), [self.extent, 0] * n_var
         wavy = np.log([0.1, 1, nugget / 100, self.widths[1]]), [self.extent - 1.2, 0] * n_var

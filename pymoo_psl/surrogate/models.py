@@ -27,6 +27,7 @@ FORESEEN, FORESEEN_SLACK = 1e-4, 0.02
 NARROWEST_WARP, NOISY_WARP = 0.05, 10
 # Rows per pass, which keeps the temporaries in the processor's cache.
 CHUNK_ROWS = 256
+WARY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +128,17 @@ class Surrogate:
     def errors(self) -> Floats:
         """Per output, the root mean square error on rows near the front, each left out in turn."""
         return np.array([model.error for model in self.models[: self.n_out]])
+
+    def wary(self) -> "Surrogate":
+        """With no exact constraint taken as surer than it usually is on the rows left out. At a
+        kink, a process is surest where it is wrong."""
+        models = [
+            replace(model, floor=model.floor + (WARY * model.usual_miss) ** 2)
+            if self.n_obj <= output < self.n_out and not self.noise[output]
+            else model
+            for output, model in enumerate(self.models)
+        ]
+        return replace(self, models=tuple(models))
 
     def estimates(self, sites: Sites) -> tuple[Points, Floats]:
         """The sites' values, which are the models' if noisy, and their standard errors."""

@@ -26,6 +26,8 @@ class OutputModel:
     doubt: float
     #: The root mean square of their errors, without their noise, in the output's units.
     error: float
+    #: Their median error, as a warped value.
+    usual_miss: float
 
     @classmethod
     def of(cls, evidence: Evidence, settings: Floats, near: Mask) -> "OutputModel":
@@ -40,7 +42,9 @@ class OutputModel:
             misses = doubt * np.sqrt(np.abs(expected**2 - noise * evidence.variances[near]))
         error = _rms(evidence.y[near] - parts.warp.inverse(t - misses))
         floor = 0 if evidence.noisy else noise
-        return cls(evidence.Z, settings, parts, process, floor, doubt, error)
+        return cls(
+            evidence.Z, settings, parts, process, floor, doubt, error, np.median(np.abs(misses))
+        )
 
     @property
     def unexplained(self) -> float:

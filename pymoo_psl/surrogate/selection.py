@@ -17,6 +17,8 @@ FEWEST_LEADERS, MOST_LEADERS = 6, 300
 MOST_CONSIDERED = 3000
 # The rows this share of the leaders' extent away are half as dense as those among them.
 REACH = 0.1
+# A value has exploded if it is this many times as large as a quarter of them.
+EXPLODED = 1e3
 
 
 def leaders(points: Points) -> Indices:
@@ -55,10 +57,12 @@ class Focus:
         return np.sqrt(np.concatenate(squares))
 
     def range(self, output: int) -> float:
-        """Of an output over the leading sites, or if it has none there, over all."""
+        """Of an output over the leading sites, or if it has none there, over all. Values that have
+        exploded, as in an unstable simulation, do not count."""
         for values in (self.leading.Y[:, output : output + 1], self.sites.Y[:, output]):
-            if len(values := values[~np.isnan(values)]) and np.ptp(values):
-                return float(np.ptp(values))
+            if len(values := np.unique(values[~np.isnan(values)])) > 1:
+                usual = np.sort(np.abs(values))[max(1, len(values) // 4)]
+                return float(np.ptp(values[np.abs(values) <= EXPLODED * usual]))
         return 0.0
 
     def near(self, rows: Indices) -> Mask:

@@ -19,11 +19,11 @@ class Warp:
         return np.arcsinh((y - self.centre) / self.width)
 
     def inverse(self, t: Floats) -> Floats:
-        return self.centre + self.width * np.sinh(t.clip(-100, 100))
+        return self.centre + self.width * np.sinh(t.clip(-250, 250))
 
     def stretch(self, t: Floats) -> Floats:
         """The derivative of `inverse`."""
-        return self.width * np.cosh(t.clip(-100, 100))
+        return self.width * np.cosh(t.clip(-250, 250))
 
     def by_width(self, y: Floats) -> Floats:
         """The derivative by the logarithm of `width`."""
