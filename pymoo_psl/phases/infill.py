@@ -20,6 +20,8 @@ from pymoo_psl.surrogate.sites import Sites, is_among, unseen
 # Without a batch size, a batch is at least this share of the budget, and this share of the rows
 # past the first so many. That bounds the models' own time.
 BUDGET_SHARE, ROWS_SHARE, SINGLE_ROWS = 1 / 150, 1 / 16, 80
+# In an opening, the budget counts up to this many rows.
+OPENING_BUDGET = 500
 # However large the batch size, the models get this many chances to learn.
 FEWEST_BATCHES = 4
 # Rows that are still out are believed to come back, up to so many.
@@ -54,9 +56,12 @@ class Modelling(Phase):
             asked = Points(request.Z, reply.Y, state.domain.n_obj)
             known.unrepaired = known.unrepaired.joined(asked[repaired])
 
-    def batch_size(self, state: State) -> int | None:
-        size = state.task.batch_size
-        return size and min(size, ceil((state.rows + self.rows) / FEWEST_BATCHES))
+    def batch_size(self, state: State, budget: Budget) -> int | None:
+        """As the user's batch size or a limit on generations alone has it."""
+        size, least = state.task.batch_size, ceil(self.rows / budget.generations)
+        if size is None:
+            return least if least and budget.rows == np.inf else None
+        return max(least, min(size, ceil((state.rows + self.rows) / FEWEST_BATCHES)))
 
 
 class Design(Modelling):
@@ -71,7 +76,7 @@ class Design(Modelling):
         starts = starts[np.linspace(0, len(starts) - 1, min(len(starts), third)).astype(int)]
         wanted = np.clip(third, space.n_var + 1, 2 * space.n_var + 2)
         count = max(0, wanted - len(known) - len(starts))
-        count += -(count + len(starts)) % (self.batch_size(state) or 1)
+        count += -(count + len(starts)) % (self.batch_size(state, budget) or 1)
         Z = np.concatenate([starts, space.sample(count, state.rng, starts)]) if count else starts
         return Request(unseen(Z, known)[: self.rows])
 
@@ -100,9 +105,14 @@ class Infill(Modelling):
         return Request(Z, repeat=repeat)
 
     def _size(self, state: State, budget: Budget) -> int:
-        shares = BUDGET_SHARE * (state.rows + self.rows), ROWS_SHARE * (state.rows - SINGLE_ROWS)
-        size = self.batch_size(state) or int(max(*shares, 1))
-        return min(max(size, ceil(self.rows / budget.generations)), self.rows)
+        total = state.rows + max(
+            self.rows, min(budget.rows, OPENING_BUDGET) * (not state.task.costly)
+        )
+        shares = BUDGET_SHARE * total, ROWS_SHARE * (state.rows - SINGLE_ROWS)
+        size = self.batch_size(state, budget) or max(
+            *shares, 1, ceil(self.rows / budget.generations)
+        )
+        return min(int(size), self.rows)
 
     def _repeated(self, state: State, rows: Points, size: int) -> Floats:
         """Whole batches of `size`, in which each row comes several times."""

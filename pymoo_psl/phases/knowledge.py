@@ -76,14 +76,11 @@ class Knowledge:
     def can_model(rows: Points) -> bool:
         return bool((~rows.failed).sum() >= FEWEST_ROWS)
 
-    def accurate(self, data: Data) -> bool:
-        return is_accurate(self.surrogate, data)
 
-
-def is_accurate(surrogate: Surrogate, data: Data) -> bool:
+def is_accurate(surrogate: Surrogate, data: Data, share: float = ACCURATE) -> bool:
     if not surrogate.models or len(data.best) < 2:
         return False
-    return bool((surrogate.errors[: surrogate.n_obj] < ACCURATE * data.scale.range).all())
+    return bool((surrogate.errors[: surrogate.n_obj] < share * data.scale.range).all())
 
 
 def estimated(state: State, surrogate: Surrogate) -> Data:

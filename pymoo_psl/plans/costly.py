@@ -14,7 +14,7 @@ from pymoo_psl.phases.infill import Design, HandOver, Infill
 from pymoo_psl.phases.knowledge import Knowledge, Turn, estimated
 from pymoo_psl.phases.noise import CheckNoise
 from pymoo_psl.plans.costly_rows import hands_over, modelled_rows
-from pymoo_psl.plans.costly_set import better_of, predicted_outcome
+from pymoo_psl.plans.costly_set import better_of, may_refine, predicted_outcome
 from pymoo_psl.plans.default import DefaultTraining
 from pymoo_psl.plans.training import Outcome
 from pymoo_psl.surrogate import Surrogate
@@ -80,7 +80,7 @@ class ModelTraining(DefaultTraining):
         state, known = self.state, self.knowledge
         if not self.modelling:
             evaluated = super().outcome()
-            if evaluated.complete or not (self.finished and known.accurate(evaluated.data)):
+            if evaluated.complete or not (self.finished and may_refine(known.surrogate, evaluated)):
                 return evaluated
         elif not known.can_model(state.data.rows):
             return Outcome(data := state.data.updated(), Front.of(data.best), 1.0, False)

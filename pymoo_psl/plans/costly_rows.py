@@ -5,13 +5,14 @@ from math import inf
 import numpy as np
 
 from pymoo_psl.core.budget import Budget
-from pymoo_psl.phases.knowledge import Knowledge, Turn
+from pymoo_psl.phases.knowledge import Knowledge, Turn, is_accurate
 from pymoo_psl.phases.state import State
 
-# Models choose all rows of a budget up to the first, and ever fewer up to the second, from where
-# the default plan does as well in a small part of the time.
-MOST_MODELLED_ROWS, LEAST_CHEAP_ROWS = 2000, 10_000
-OPENING = 2000
+# Of each of these budgets, the models choose so many rows. The default plan does more with what is
+# left, as its own searches get room, and takes a small part of the time.
+BUDGETS, OPENINGS = (1000, 2000, 10_000), (1000, 500, 0)
+# With `costly`, they choose up to so many. More rows than that no longer improve them.
+MOST_COSTLY_ROWS = 2000
 # Accurate models have nothing left to learn. After the first so many rows, which look for other
 # pieces of the front, they give way if the second are left for the default plan.
 LEAST_OPENING, AMPLE_ROWS = 120, 1000
@@ -19,6 +20,8 @@ LEAST_OPENING, AMPLE_ROWS = 120, 1000
 MOST_REAL_VARIABLES, MOST_VARIABLES, MOST_OBJECTIVES, MOST_OUTPUTS = 40, 100, 6, 40
 # The default plan needs this many rows, and this many more per variable, up to a hundred of them.
 LEAST_DEFAULT_ROWS, LEAST_PER_VARIABLE = 120, 5
+# It needs this many generations too. In fewer, the models take this many rows for each.
+LEAST_DEFAULT_GENERATIONS, GENERATION_ROWS = 10, 50
 # A shorter time limit leaves too little for the models' own work.
 LEAST_SECONDS = 15
 # Without a budget: the rows per variable of a costly run and its fewest, and a noisy run's rows.
@@ -45,33 +48,45 @@ def hands_over(state: State, budget: Budget, known: Knowledge) -> bool:
 def _is_open(state: State, budget: Budget, known: Knowledge) -> bool:
     """Whether the rows have no limit, or only a far cap."""
     rows = state.rows + budget.rows - known.first_row
-    return rows == inf or (budget.may_stop and rows >= LEAST_CHEAP_ROWS)
+    return rows == inf or (budget.may_stop and rows >= BUDGETS[-1])
+
+
+def _open_rows(state: State, budget: Budget, known: Knowledge) -> float:
+    """The last row where the user has not said how many there may be."""
+    costly = state.task.costly
+    if not budget.may_stop:  # only the generations are limited
+        few = known.turn is Turn.ON or budget.generations < LEAST_DEFAULT_GENERATIONS
+        wanted = costly or known.noisy or (few and costly is None and _suits_models(state))
+        return state.rows + wanted * budget.generations * (1 if costly else GENERATION_ROWS)
+    if costly:
+        return known.first_row + max(LEAST_COSTLY_ROWS, COSTLY_PER_VARIABLE * state.domain.n_var)
+    return known.first_row + NOISY_ROWS if known.noisy else 0
 
 
 def _last_row(state: State, budget: Budget, known: Knowledge) -> float:
+    """The count of rows at which the models stop."""
     task, total = state.task, state.rows + budget.rows
     if _is_open(state, budget, known):
-        if not (task.costly or known.noisy):
-            return 0
-        if not budget.may_stop:  # only the generations are limited
-            return state.rows + budget.generations * (1 if task.costly else NOISY_ROWS / 100)
-        costly_rows = max(LEAST_COSTLY_ROWS, COSTLY_PER_VARIABLE * state.domain.n_var)
-        return known.first_row + (costly_rows if task.costly else NOISY_ROWS)
+        return _open_rows(state, budget, known)
     if known.noisy:
         return total
     if task.costly:
-        return total if total < MOST_MODELLED_ROWS + AMPLE_ROWS else MOST_MODELLED_ROWS
+        return total if total < MOST_COSTLY_ROWS + AMPLE_ROWS else MOST_COSTLY_ROWS
     if task.costly is False or (known.turn is Turn.DUE and budget.seconds < LEAST_SECONDS):
         return 0
     least = LEAST_DEFAULT_ROWS + LEAST_PER_VARIABLE * min(state.domain.n_var, 100)
     if not _suits_models(state):
         return total if total < least else 0
-    if state.rows >= LEAST_OPENING and budget.rows >= AMPLE_ROWS and known.accurate(state.data):
+    if budget.generations < LEAST_DEFAULT_GENERATIONS and total <= BUDGETS[1]:
+        return total
+    if (
+        state.rows >= LEAST_OPENING
+        and budget.rows >= AMPLE_ROWS
+        and is_accurate(known.surrogate, state.data)
+    ):
         return 0
-    last = np.interp(
-        total, [MOST_MODELLED_ROWS, 2500, LEAST_CHEAP_ROWS], [MOST_MODELLED_ROWS, OPENING, 0]
-    )
-    return total if total - last < least else float(last)
+    last = float(np.interp(total, BUDGETS, OPENINGS))
+    return total if total - last < least else last
 
 
 def _suits_models(state: State) -> bool:

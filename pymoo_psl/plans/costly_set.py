@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from pymoo_psl.arrays import Floats, Mask
+from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.data import Data
 from pymoo_psl.core.dominance import dominating, gained, non_dominated, volume
 from pymoo_psl.core.exchange import Conditions, Reply
 from pymoo_psl.core.points import Points, among
 from pymoo_psl.core.task import Task
-from pymoo_psl.core.tuning import LATE_SHARE, NOTABLE_GAIN
+from pymoo_psl.core.tuning import CLEAR_LEAD, LATE_SHARE, NOTABLE_GAIN
 from pymoo_psl.front.graph import Front
-from pymoo_psl.model.spread import even_positions
+from pymoo_psl.model.spread import even_positions, even_rows
 from pymoo_psl.phases.ending import Complete
 from pymoo_psl.phases.knowledge import estimated, is_accurate
 from pymoo_psl.phases.link import Link
@@ -28,9 +28,11 @@ OBJECTIVE_SDS = FAILURE_SDS = 1.0
 # The same for constraints. An exact one's errors are so small that a wide berth costs little.
 EXACT_CONSTRAINT_SDS, NOISY_CONSTRAINT_SDS = 6.0, 2.0
 # What learning on the models may take. More gains nothing beside their errors.
-MOST_ROWS, MOST_GENERATIONS = 30_000, 400
+MOST_ROWS, MOST_GENERATIONS, MOST_STARTS = 20_000, 200, 300
+# Models that miss by more than this share of a range may not clearly beat an evaluated row.
+USABLE = 0.02
 # Sets are compared on so many answers. A predicted one must win by this share of hypervolume.
-SCORED_ANSWERS, WORTH_PREDICTING = 5000, 1e-4
+SCORED_ANSWERS, WORTH_PREDICTING = 5000, 1e-5
 
 
 def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outcome:
@@ -39,7 +41,16 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     data = estimated(state, surrogate)
     if not len(data.best):
         return Outcome(data, Front.of(data.best), 1.0, False)
-    front, predicted, errors = _learned(surrogate.wary(), state.task, data.best, repairs)
+    wary = surrogate.wary()
+    task, best = _as_modelled(state.task, data.best, wary)
+    front = Front.of(best[:0]) if repairs else _optimised(task, wary)
+    if not (is_accurate(surrogate, data, USABLE) or surrogate.noise.any()):
+        F, rivals = data.scale(front.nodes.F) + CLEAR_LEAD, data.scale(best.F)
+        front = front.only(~dominating(F, rivals))
+    front = _merged(task, wary, front, best)
+    nodes, links = (front.nodes, front.links) if repairs else front.table(data.scale)
+    predicted = ~among(nodes, best) | surrogate.noise.any()
+    front, predicted, errors = _with_estimates(nodes, links, predicted, surrogate)
     gain = _late_gain(state, data)
     return Outcome(
         *(data, front, gain),
@@ -52,9 +63,14 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     )
 
 
+def may_refine(surrogate: Surrogate, evaluated: Outcome) -> bool:
+    """Whether models of the opening were good enough to be worth fitting to all rows."""
+    return is_accurate(surrogate, evaluated.data, USABLE)
+
+
 def better_of(evaluated: Outcome, predicted: Outcome, surrogate: Surrogate) -> Outcome:
-    """A coarse mesh of evaluated nodes gives way if accurate models say that theirs is better."""
-    if not is_accurate(surrogate, evaluated.data):
+    """A coarse mesh of evaluated nodes gives way if good models say that theirs is better."""
+    if not may_refine(surrogate, evaluated):
         return evaluated
     old, new = (_volume(one.front, surrogate, evaluated.data) for one in (evaluated, predicted))
     return predicted if new > old * (1 + WORTH_PREDICTING) else evaluated
@@ -69,35 +85,58 @@ def _late_gain(state: State, data: Data) -> float:
     return gained(old, new[dominating(new, old)])
 
 
-def _learned(
-    surrogate: Surrogate, task: Task, best: Points, only_link: bool
-) -> tuple[Front, Mask, Floats]:
-    """The front, which of its nodes are predicted, and their errors. It has all of the evaluated
-    rows `best` that the models cannot be trusted to match."""
+def _as_modelled(task: Task, best: Points, surrogate: Surrogate) -> tuple[Task, Points]:
+    """The task and the best rows, with the model of failure as one more constraint."""
     domain, m = task.domain, task.domain.n_obj
-    n_more = len(surrogate.models) - domain.n_out  # the model of failure is one more constraint
-    inside = np.where(surrogate.noise[m:] > 0, NOISY_CONSTRAINT_SDS, EXACT_CONSTRAINT_SDS)
-    sds = np.concatenate([[OBJECTIVE_SDS] * m, inside, [FAILURE_SDS] * n_more])
-    widened = replace(domain, room=np.append(domain.room, [np.inf] * n_more))
-    task = replace(task, domain=widened, starts=best.Z, batch_size=None, zooms=False)
-    training = DefaultTraining(task, np.random.default_rng(0))
-    if not only_link:
-        _serve(training, surrogate, sds)
-
-    best = Points(best.Z, np.pad(best.Y, [(0, 0), (0, n_more)], constant_values=-1), m)
+    n_more = len(surrogate.models) - domain.n_out
+    domain = replace(domain, room=np.append(domain.room, [np.inf] * n_more))
+    Y = np.pad(best.Y, [(0, 0), (0, n_more)], constant_values=-1)
     if surrogate.noise.any():  # their values are estimates too, and as doubtful
-        best = replace(best, Y=np.column_stack([surrogate.cautious(best.Z, sds[:m]).Y, best.C]))
-    training.state.data.add(best)
-    training.queue, training.finished = [Complete(), Link()], False
-    training.state.stage = Stage.DONE
-    # Evaluated rows lie closer to the constraints, and their links were not sought out.
-    _serve(training, surrogate, np.minimum(sds, NOISY_CONSTRAINT_SDS))
-    outcome = training.outcome()
-    front = outcome.front
-    nodes, links = (front.nodes, front.links) if only_link else front.table(outcome.data.scale)
+        Y[:, :m] = surrogate.cautious(best.Z, np.full(m, OBJECTIVE_SDS)).Y
+    starts = best.Z[even_rows(best.F / np.ptp(best.F, axis=0).clip(1e-300), MOST_STARTS)]
+    task = replace(task, domain=domain, starts=starts, batch_size=None, zooms=False)
+    return task, Points(best.Z, Y, m)
 
-    predicted = ~among(nodes, best) | surrogate.noise.any()
-    Y, errors = nodes.Y[:, : domain.n_out].copy(), np.zeros((len(nodes), domain.n_out))
+
+def _optimised(task: Task, surrogate: Surrogate) -> Front:
+    training = DefaultTraining(task, np.random.default_rng(0))
+    return _served(training, surrogate, EXACT_CONSTRAINT_SDS)
+
+
+def _merged(task: Task, surrogate: Surrogate, front: Front, best: Points) -> Front:
+    """With those of the evaluated rows `best` that the front does not match, linked in."""
+    training = DefaultTraining(task, np.random.default_rng(0))
+    state = training.state
+    state.data.add(front.nodes.joined(best))
+    state.front, state.stage = front, Stage.DONE
+    training.queue = [Complete(), Link()]
+    # Evaluated rows lie closer to the constraints, and their links were not sought out.
+    return _served(training, surrogate, NOISY_CONSTRAINT_SDS)
+
+
+def _served(training: DefaultTraining, surrogate: Surrogate, exact_sds: float) -> Front:
+    """Run a training to its end, with the models in the problem's place."""
+    m, n_more = surrogate.n_obj, len(surrogate.models) - surrogate.n_out
+    inside = np.where(surrogate.noise[m:] > 0, NOISY_CONSTRAINT_SDS, exact_sds)
+    sds = np.concatenate([[OBJECTIVE_SDS] * m, inside, [FAILURE_SDS] * n_more])
+    conditions = Conditions(0, np.zeros(len(sds)), n_discrete=int(training.space.discrete.sum()))
+    for generations in range(MOST_GENERATIONS, -1, -1):
+        request = training.ask(Budget(MOST_ROWS - training.state.rows, generations), conditions)
+        if request is None:
+            break
+        if request.calibrate:
+            training.tell(Reply(np.empty((0, len(sds)))))
+        else:
+            training.tell(surrogate.cautious(request.Z, sds, request.gradients))
+    return training.outcome().front
+
+
+def _with_estimates(
+    nodes: Points, links: Indices, predicted: Mask, surrogate: Surrogate
+) -> tuple[Front, Mask, Floats]:
+    """The front with plain predictions for cautious ones, which nodes those are, and the errors."""
+    m, Y = nodes.n_obj, nodes.Y[:, : surrogate.n_out].copy()
+    errors = np.zeros_like(Y)
     Y[predicted], errors[predicted] = surrogate.predict(nodes.Z[predicted])
     # Without their errors added, a few predictions overtake other nodes.
     kept = ~predicted
@@ -106,23 +145,10 @@ def _learned(
     return Front.of(Points(nodes.Z, Y, m), links).only(kept), predicted[kept], errors[kept, :m]
 
 
-def _serve(training: DefaultTraining, surrogate: Surrogate, sds: Floats) -> None:
-    """Run a training to its end, with the models in the problem's place."""
-    conditions = Conditions(0, np.zeros(len(sds)), n_discrete=int(training.space.discrete.sum()))
-    last_row = training.state.rows + MOST_ROWS
-    for generations in range(MOST_GENERATIONS, -1, -1):
-        budget = Budget(last_row - training.state.rows, generations)
-        if (request := training.ask(budget, conditions)) is None:
-            return
-        if request.calibrate:
-            training.tell(Reply(np.empty((0, len(sds)))))
-        else:
-            training.tell(surrogate.cautious(request.Z, sds, request.gradients))
-
-
 def _volume(front: Front, surrogate: Surrogate, data: Data) -> float:
-    """The hypervolume that the models expect of a front's evenly spread answers."""
-    mesh, F = front.mesh(data.scale), data.scale(front.nodes.F)
-    Z = mesh.blended(front.nodes.Z, even_positions(mesh, F, SCORED_ANSWERS))
-    answers = Points(Z, surrogate.predict(Z)[0], surrogate.n_obj)
-    return volume(np.concatenate([F, data.scale(answers[answers.feasible].F)]))
+    """The hypervolume that the models trust a front's evenly spread answers to reach."""
+    mesh, m = front.mesh(data.scale), surrogate.n_obj
+    positions = even_positions(mesh, data.scale(front.nodes.F), SCORED_ANSWERS)
+    Z, sds = mesh.blended(front.nodes.Z, positions), np.full(surrogate.n_out, OBJECTIVE_SDS)
+    answers = Points(Z, surrogate.cautious(Z, sds * (np.arange(len(sds)) < m)).Y, m)
+    return volume(data.scale(answers[answers.feasible].F))

@@ -31,7 +31,8 @@ MOST_DISTRUST = 0.6
 # Under noise, errors are inflated up to this many times the noise. Rows beside the front then get
 # chosen too, and only those show in which direction it is wrong.
 NOISY_DARING = 2.0
-CD = 5
+# There a constraint that is predicted to be broken may stray by this many times its value.
+CONSTRAINT_DISTRUST = 5
 # The others look this share of the ranges beyond it, without its ends that gain less than this
 # share of what they cost.
 MARGIN, LEAST_TRADE = 0.1, 0.01
@@ -130,7 +131,10 @@ class Chooser:
             known = self.taken[:: 1 + len(self.taken) // MOST_FRONT_ROWS[2]]
             squares = squared_distances(Z, known, 1, self.surrogate.unordered).min(1, keepdims=True)
             stray = self.distrust * np.sqrt(squares)
-            spread, doubt = np.hypot(spread, stray), np.hypot(doubt, CD * stray * C.clip(0))
+            spread, doubt = (
+                np.hypot(spread, stray),
+                np.hypot(doubt, CONSTRAINT_DISTRUST * stray * C.clip(0)),
+            )
         chance = np.exp(log_ndtr((-C / doubt).clip(-1e6)).sum(1).clip(-500))
         gain = self.gain(self.region, F, spread)
         return Candidates(Z, F, spread, chance, gain)

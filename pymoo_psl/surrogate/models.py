@@ -15,7 +15,7 @@ from pymoo_psl.surrogate.sites import Sites, is_among, local_noise
 from pymoo_psl.surrogate.warp import Warp
 
 # The most rows in a model, in a thorough one, and that its settings are fitted to: time is cubic.
-MOST_ROWS, MOST_THOROUGH_ROWS, MOST_FITTED_ROWS = 300, 450, 200
+MOST_ROWS, MOST_THOROUGH_ROWS, MOST_FITTED_ROWS = 300, 400, 200
 # Settings are improved, and also sought afresh, when the rows have grown by these factors.
 REFIT_GROWTH, RESTART_GROWTH = 1.12, 1.6
 REFIT_STEPS, RESTART_STEPS = 10, 30
@@ -27,7 +27,8 @@ FORESEEN, FORESEEN_SLACK = 1e-4, 0.02
 NARROWEST_WARP, NOISY_WARP = 0.05, 10
 # Rows per pass, which keeps the temporaries in the processor's cache.
 CHUNK_ROWS = 256
-WARY = 0.5
+# A wary model's error is at least this share of its usual miss.
+WARINESS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +134,7 @@ class Surrogate:
         """With no exact constraint taken as surer than it usually is on the rows left out. At a
         kink, a process is surest where it is wrong."""
         models = [
-            replace(model, floor=model.floor + (WARY * model.usual_miss) ** 2)
+            replace(model, floor=model.floor + (WARINESS * model.usual_miss) ** 2)
             if self.n_obj <= output < self.n_out and not self.noise[output]
             else model
             for output, model in enumerate(self.models)

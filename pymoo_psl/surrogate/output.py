@@ -40,7 +40,10 @@ class OutputModel:
         if evidence.noisy:
             doubt *= NOISY_DOUBT
             misses = doubt * np.sqrt(np.abs(expected**2 - noise * evidence.variances[near]))
-        error = _rms(evidence.y[near] - parts.warp.inverse(t - misses))
+        low, high = evidence.y.min(), evidence.y.max()  # beyond all values, a warp may explode
+        error = _rms(
+            evidence.y[near] - parts.warp.inverse(t - misses).clip(2 * low - high, 2 * high - low)
+        )
         floor = 0 if evidence.noisy else noise
         return cls(
             evidence.Z, settings, parts, process, floor, doubt, error, np.median(np.abs(misses))

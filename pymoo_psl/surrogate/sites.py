@@ -10,8 +10,9 @@ from pymoo_psl.surrogate.kernel import squared_distances
 
 # Rows are the same if they agree in so many bits of the box, and hardly differ in so many.
 SAME_BITS, ALIKE_BITS = 40, 24
-# Scatter below this share of an output's spread is rounding.
-LEAST_NOISE = 1e-6
+# Scatter below this share of an output's spread is rounding. The spread is that of all sites or
+# of the first so many, since later ones crowd where a constraint is zero.
+LEAST_NOISE, FIRST_SITES = 1e-6, 16
 # The noise at a site is measured on the nearest sites that have this many rows together, and the
 # noise of all sites counts as so many rows more.
 LOCAL_ROWS, GLOBAL_ROWS = 40, 4
@@ -45,7 +46,10 @@ class Sites:
         noise = np.sqrt(self.scatter.sum(0) / (self.counts - 1).clip(0).sum(0).clip(1))
         if noise.any():
             Y = np.nan_to_num(self.Y)
-            noise *= noise > LEAST_NOISE * np.median(np.abs(Y - np.median(Y, axis=0)), axis=0)
+            spreads = [
+                np.median(np.abs(y - np.median(y, axis=0)), axis=0) for y in (Y, Y[:FIRST_SITES])
+            ]
+            noise *= noise > LEAST_NOISE * np.maximum(*spreads)
         return noise
 
 
