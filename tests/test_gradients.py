@@ -3,11 +3,12 @@ import pymoo.gradient.toolbox as anp
 import pytest
 import torch
 from pymoo.core.problem import Problem
+from pymoo.optimize import minimize
 from pymoo.problems import get_problem as pymoo_problem
 from pymoo.problems.multi.zdt import ZDT1
 from support import BOWLS, Plain, answers, bowls, gap, learn_cheaply
 
-from pymoo_psl import TorchProblem
+from pymoo_psl import PSLAlgorithm, TorchProblem
 from pymoo_psl.core.exchange import Request
 from pymoo_psl.evaluation.evaluator import Evaluator
 
@@ -85,6 +86,13 @@ def test_auto_takes_the_first_route_that_is_right(problem, route, rejected):
 def test_a_route_that_is_insisted_on_must_work(problem, route, message):
     with pytest.raises(ValueError, match=message):
         learn_cheaply(problem, gradients=route)
+
+
+def test_many_variables_may_have_fewer_rows_than_variables():
+    problem = pymoo_problem("zdt1", n_var=1000)
+    result = minimize(problem, PSLAlgorithm(), ("n_eval", 700), seed=1)
+    assert result.gradient_route == "autograd"
+    assert result.F.min(0) == pytest.approx(0, abs=0.01)
 
 
 def test_no_row_leaves_the_box():
