@@ -40,21 +40,21 @@ class WeldedBeam(Problem):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default="output", help="the folder to write (output)")
-    parser.add_argument("--quick", action="store_true", help="stop after 5,000 evaluations")
+    parser.add_argument("--quick", action="store_true", help="stop after 12,000 evaluations")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
 
     algorithm = PSLAlgorithm(
         objective_names=["cost", "deflection"], variable_names=["weld", "length", "height", "width"]
     )
-    budget = ("n_eval", 5000) if options.quick else None
+    budget = ("n_eval", 12_000) if options.quick else None
     pareto_set = minimize(WeldedBeam(), algorithm, budget, seed=1).pareto_set
     design = pareto_set.best(minimize="deflection", limits={"cost": 10})
     print(pareto_set.report(), design, sep="\n\n")
 
     front = plot.front(pareto_set).add(design.F, color="red", marker="*", s=200)
-    front.save(options.out / "tutorial_front.png", dpi=80)
-    plot.variables(pareto_set).save(options.out / "tutorial_variables.png", dpi=80)
+    front.save(options.out / "front.png", dpi=80)
+    plot.variables(pareto_set).save(options.out / "variables.png", dpi=80)
     print(f"\nSaved the pictures in {options.out}")
 
 

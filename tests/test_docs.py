@@ -1,11 +1,10 @@
 """The docs' snippets and the examples run, and their links lead somewhere."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from forked import run_script
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,10 +15,9 @@ def read(page):
     return page.read_text(encoding="utf-8")
 
 
-def run(arguments, folder):
-    done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", SNIPPET.sub("", read(page)), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize(
@@ -27,18 +25,20 @@ def run(arguments, folder):
 )
 def test_snippets_run(page, tmp_path):
     (tmp_path / "snippets.py").write_text("\n".join(SNIPPET.findall(read(page))), encoding="utf-8")
-    assert "FrontWarning" not in run(["snippets.py"], tmp_path).stderr
+    assert "FrontWarning" not in run_script(tmp_path, tmp_path / "snippets.py")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", read(page))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", SNIPPET.sub("", read(page))):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
 
 
 @pytest.mark.parametrize(
     "example", sorted((ROOT / "examples").glob("[!_]*.py")), ids=lambda example: example.name
 )
 def test_examples_run_and_leave_a_result(example, tmp_path):
-    done = run([example, "--quick", "--out", "result"], tmp_path)
-    assert done.stdout or any((tmp_path / "result").iterdir())
+    printed = run_script(tmp_path, example, "--quick", "--out", "result")
+    assert printed or any((tmp_path / "result").iterdir())

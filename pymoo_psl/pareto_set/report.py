@@ -159,11 +159,15 @@ def _longest(stretches: list[tuple[Any, float, float]]) -> str:
         return f"{ends}, and from {min(values):g} to {max(values):g} in between"
     shown = sorted(stretches, key=lambda stretch: stretch[1] - stretch[2])[:MOST_ITEMS]
     texts = [
-        printed(value) + (f" from {low:.5g} to {high:.5g}" if low < high else f" at {low:.5g}")
+        f"{printed(value)} {_span(f'{low:.5g}', f'{high:.5g}')}"
         for value, low, high in sorted(shown, key=lambda stretch: stretch[1])
     ]
     more = len(stretches) - len(shown)
     return ", ".join(texts) + f" and {more:,} shorter stretch{'es' * (more > 1)}" * (more > 0)
+
+
+def _span(low: str, high: str) -> str:
+    return f"at {low}" if low == high else f"from {low} to {high}"
 
 
 def _shortened(items: list[str]) -> str:
