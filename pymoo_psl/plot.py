@@ -250,9 +250,9 @@ def _explain(figure: Any, solutions: "Solutions", lines: bool = False) -> None:
         figure.colorbar(scale, ax=figure.axes, label=f"weight on {names[0]}")
         return
     marks = [Line2D([], [], color=c, marker="o", ls="") for c in _colours(np.eye(len(names)))]
-    figure.legend(
+    legend = figure.legend(
         marks,
-        names,
+        ["name"] * len(names),
         title="weight on" if len(names) == 3 else "largest weight on",
         loc="upper center",
         bbox_to_anchor=(0.5, 0.1 if figure.axes[0].name == "3d" else 0),
@@ -260,6 +260,8 @@ def _explain(figure: Any, solutions: "Solutions", lines: bool = False) -> None:
         frameon=False,
         fontsize="small",
     )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)  # given at once, one that starts with "_" may be left out
 
 
 def _spread(count: int, most: int) -> list[int]:

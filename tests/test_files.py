@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_sets import beam, shelf
+from mixed_shelf import Shelf, is_valid, outputs
 from pymoo.optimize import minimize
 from pymoo.problems import get_problem as pymoo_problem
 from support import Plain, learn, octant, root
@@ -53,6 +54,26 @@ def test_files_of_format_version_1_open_whole():
     np.testing.assert_allclose(local.predict([1, 0]), [0.04, 0, 0], atol=1e-6)
     dense = ParetoSet.load(DATA / "format_1_dense.npz")
     np.testing.assert_allclose(dense.table().F, np.column_stack(root(dense.table().X)), atol=1e-2)
+
+
+def test_a_file_of_format_version_2_opens_whole():
+    """It was learned on models, from 40 evaluations of the shelf, and then asked for titanium."""
+    loaded = ParetoSet.load(DATA / "format_2.npz")
+    table, report = loaded.table(), loaded.report()
+    true = outputs(*(table.to_dataframe()[name].to_numpy() for name in Shelf().vars))
+    exact = table.sources == "table"
+    assert 0 < exact.sum() < len(table)
+    for name, values in true.items():
+        np.testing.assert_allclose(table[name][exact], values[exact])
+    np.testing.assert_array_equal(table.F_error.any(1), ~exact)
+    np.testing.assert_allclose(table["stiffness"], true["stiffness"], atol=0.1 * loaded.ideal[1])
+    assert (report.n_eval, report.budget, report.maximized) == (40, 40, ["stiffness"])
+    assert list(report.model_errors) == ["cost", "stiffness", "buckling"]
+    assert is_valid(loaded.predict([1, 1]))
+    assert len(loaded.evidence) > 40
+    assert "titanium" in loaded.columns.values(loaded.finds.X[:, 0], 0)
+    with_problem = ParetoSet.load(DATA / "format_2.npz", Shelf())
+    assert with_problem.best("stiffness", {"mass": 3})["mass"] <= 3
 
 
 def test_loading_and_querying_import_no_torch():

@@ -254,6 +254,12 @@ def test_a_curve_among_three_objectives_trades_along_itself():
     np.testing.assert_allclose(learned("curve").tradeoff([1, 1, 1]), -slopes / slopes.T, rtol=0.01)
 
 
+def test_a_constant_objective_costs_nothing_and_cannot_be_bought():
+    problem = Formula(lambda x, y: {"F": [x + y, 2 - 2 * x + y, 0 * x + 3]}, 2)
+    rates = minimize(problem, PSLAlgorithm(), seed=1).pareto_set.tradeoff([1, 0, 3])
+    np.testing.assert_allclose(rates, [[-1, 2, 0], [0.5, -1, 0], [np.inf, np.inf, -1]], rtol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("name", "constant"),
     [
@@ -406,3 +412,9 @@ def test_the_verdict_on_more_budget_rests_on_evidence(helps, gain, verdict):
 def test_a_run_that_is_cut_short_does_not_advise_against_more_budget():
     result = minimize(PROBLEMS["zdt3"], PSLAlgorithm(costly=False), ("n_eval", 1000), seed=1)
     assert "unlikely" not in str(result.pareto_set.report())
+
+
+def test_a_descent_that_its_cap_cuts_short_keeps_what_it_gained():
+    # The stored beams that are so wide cost twice as much as the best one.
+    for width, cost in (2.5, 8.491), (3, 9.253), (3.5, 9.94), (4, 10.57):  # by SLSQP
+        assert learned("beam").best("cost", {"b": (width, 5)}, max_eval=150).F[0] < 1.15 * cost

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from made_sets import beam, shelf
+from made_sets import beam, made_set, shelf
 from support import Plain, bowls, learn
 
 from pymoo_psl import ParetoSet
@@ -85,3 +85,23 @@ def test_the_attainable_value_that_an_error_quotes_is_attainable(made, name):
         made.best(1, {name: 1})
     least = float(re.search(rf"{name} from (\S+) to", str(caught.value))[1])
     assert made.best(1, {name: least})[name] == made.ideal[0]
+
+
+def test_extra_outputs_that_a_prediction_lacks_are_not_printed():
+    lacking = np.arange(10) % 2 == 1
+    extras = {"mass": np.where(lacking, np.nan, 1), "part": np.where(lacking, np.array(None), "a")}
+    table = shelf(extras, errors=np.outer(lacking, [1.0, 1])).table()
+    assert repr(table[0]).endswith("mass = 1, part = a")
+    assert "mass" not in repr(table[1])
+    assert repr(table[:2]).split()[-3:] == ["-", "-", "model"]
+
+
+def test_the_report_names_no_option_that_wins_only_within_the_errors():
+    share = np.linspace(0, 1, 101)
+    X = np.isin(np.arange(101), [20, *range(60, 101)])[:, None] * 1.0
+    exact, estimated = (
+        made_set(np.c_[share, 1 - share], X, errors=errors, binaries=[0]).report().stretches["x0"]
+        for errors in (None, np.full((101, 2), 0.02))
+    )
+    assert [value for value, *_ in exact] == [False, True, False, True]
+    assert estimated == [(False, 0, 0.59), (True, 0.6, 1)]

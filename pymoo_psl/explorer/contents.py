@@ -15,7 +15,7 @@ from pymoo_psl.pareto_set import ParetoSet, Report, Solutions
 from pymoo_psl.pareto_set.limits import CONFIDENCE_SDS
 from pymoo_psl.pareto_set.search import in_order, spread
 from pymoo_psl.pareto_set.structure import movement, spans_decades
-from pymoo_psl.pareto_set.table import MODEL, flat_extras
+from pymoo_psl.pareto_set.table import MODEL, TABLE, flat_extras
 
 MOST_SOLUTIONS, MOST_VARIABLES, MOST_CONSTRAINTS, MOST_OUTPUTS = 4000, 1000, 200, 200
 # Numbers in the page, at 11 bytes each, and numbers in memory while the variables are picked.
@@ -98,7 +98,7 @@ def _columns(pareto_set: ParetoSet, table: Solutions, report: Report) -> list[Co
             elif group == "variable":
                 column["discrete"] = bool(names.discrete[i])
                 column["constant"] = name in report.constant_variables
-                if i in names.options and not names.unordered[i]:
+                if cells.dtype == object and not names.unordered[i]:  # such as [1, 1.5]
                     cells = cells.astype(float)
             elif group == "constraint" and i < len(names.inequalities):
                 column["activeFrom"] = -pareto_set.G_tolerance[i]
@@ -110,17 +110,21 @@ def _columns(pareto_set: ParetoSet, table: Solutions, report: Report) -> list[Co
 
 
 def _labelled(cells: np.ndarray, group: str) -> Column:
-    """Text as numbers into its `labels`, and into the `cells` that a CSV file has for those."""
+    """Text as numbers into its `labels`, and into the `cells` that a CSV file has for those.
+
+    None is an option like any other, but an extra output that is None is missing.
+    """
     texts = [None if cell is None else label(cell) for cell in cells.tolist()]
     if group == "output":
         texts = [text and text[:MOST_LETTERS] + "…" * (len(text) > MOST_LETTERS) for text in texts]
-    labels = [text for text in dict.fromkeys(texts) if text is not None]
-    codes: dict[str | None, int] = {text: code for code, text in enumerate(labels)}
-    in_csv = [csv_text([text], []).removesuffix("\n") for text in labels]
-    if group == "source":
-        labels = ["predicted" if text == MODEL else "evaluated" for text in labels]
-    values = [codes.get(text, np.nan) for text in texts]
-    return {"values": values, "labels": labels, "cells": in_csv}
+    distinct = [text for text in dict.fromkeys(texts) if text is not None or group != "output"]
+    codes = {text: code for code, text in enumerate(distinct)}
+    shown = {MODEL: "predicted", TABLE: "evaluated"} if group == "source" else {}
+    return {
+        "values": [codes.get(text, np.nan) for text in texts],
+        "labels": [shown.get(text, text) for text in map(str, distinct)],
+        "cells": [csv_text([text], []).removesuffix("\n") for text in distinct],
+    }
 
 
 def _summary(table: Solutions) -> str:

@@ -84,6 +84,6 @@ class Network:
         chunk = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // len(self.xl)))
         for start in range(0, len(weights), chunk):
             features = self.achievement.features(weights[start : start + chunk])
-            codes = features @ self.codes if blends else self.codes[features.argmax(axis=1)]
+            codes = features @ self.codes if blends else self.codes[features.argmax(1).ravel()]
             X[start : start + chunk] = self.decode(codes)
         return X

@@ -184,7 +184,8 @@ class ParetoSet(Record):
         j gets worse when objective i gets better by one unit and the rest stay as they are.
 
         On a front that is a curve, the rest cannot stay, and the rates are those along the curve.
-        Between isolated solutions they are those towards the neighbours.
+        Between isolated solutions they are those towards the neighbours. If no small step
+        changes an objective, as with a count, its own row is infinite.
         """
         F = self._scaled_objectives(solution.F if isinstance(solution, Solutions) else solution)
         return geometry.rates_at(self.network, F)

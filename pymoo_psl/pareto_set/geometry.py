@@ -18,6 +18,8 @@ HOLE_SPACINGS, LEAST_HOLE = 2.5, 0.02
 # Rates are fitted to the nodes within this many links. A patch of them that is narrower than this
 # share of its length lacks a dimension.
 CURVE_HOPS, SURFACE_HOPS, LEAST_WIDTH = 5, 2, 0.1
+# A smaller slope of scaled objectives is rounding.
+FLAT = 1e-12
 
 
 def count_pieces(network: Network) -> int:
@@ -66,13 +68,14 @@ def rates_at(network: Network, F: Floats) -> Floats:
             "objective cannot be traded for another while the rest stay. Compare two answers of "
             "`best` under different limits instead."
         )
-    slopes = _slopes(offsets @ axes[:dimension].T / sizes[0], nodes[near], smooth) * network.scale
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if dimension == n_obj - 1:
-            normal = np.abs(np.linalg.svd(slopes / network.scale)[2][-1]) / network.scale
-            rates = normal.clip(1e-300)[:, None] / normal.clip(1e-300)
-        else:
-            rates = np.nan_to_num(-slopes / slopes.T)
+    slopes = _slopes(offsets @ axes[:dimension].T / sizes[0], nodes[near], smooth)
+    if dimension == n_obj - 1:
+        normal = np.abs(np.linalg.svd(slopes)[2][-1]).clip(FLAT) / network.scale
+        rates = normal[:, None] / normal
+    else:
+        slopes = np.where(np.abs(slopes) > FLAT, slopes, 0) * network.scale
+        # No price buys anything of an objective that does not move here.
+        rates = np.divide(-slopes, slopes.T, np.full((n_obj, n_obj), np.inf), where=slopes.T != 0)
     np.fill_diagonal(rates, -1)
     return rates
 

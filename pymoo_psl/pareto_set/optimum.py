@@ -21,6 +21,8 @@ from pymoo_psl.solvers.sqp.descent import SQP
 
 # Steps from a start near the front and from any other, and the steps that a start is budgeted at.
 NEAR_STEPS, FAR_STEPS, USUAL_STEPS = 25, 50, 10
+# The most times that a descent which ends infeasible is taken up again, to restore it.
+RESTORATIONS = 2
 # As shares of the objectives' ranges: the gain that is left, and the distance from the aim.
 TOLERANCE, SLACK = 1e-9, 1e-7
 # Away from the front: the random rows, the starts picked among them, and the most rounds.
@@ -196,15 +198,33 @@ class Optimizer(ABC):
         if not (k := int(min(len(Z), most))) or not self.descends or self.space.discrete.all():
             return Points.none(domain)
         margins = domain.margins(np.zeros((k, len(domain.room))))
-        goals = Goals(HV1(), directions[:k], corners[:k], margins)
+        Z, goals, found = Z[:k], Goals(HV1(), directions[:k], corners[:k], margins), []
+        reserve = min(price + 2, self.left / 4) if len(domain.room) else 0
+        for _ in range(1 + RESTORATIONS):
+            solver = self._solved(Z, goals, steps, reserve)
+            found.append(solver.best[solver.best.evaluated])
+            # A descent that is cut off just outside a constraint must not lose what it gained.
+            F, C = np.split(solver.here.V, [domain.n_obj], axis=1)
+            level = goals.level(np.arange(len(Z)), F)
+            rows = np.flatnonzero(
+                solver.alive & (C > goals.margins).any(1) & (level < solver.best_level)
+            )
+            rows = rows[np.argsort(level[rows])[: int(min(len(rows), self.left / (price + 2)))]]
+            if not len(rows):
+                break
+            Z, goals, steps, reserve = solver.here.Z[rows], goals[rows], 0, 0
+        return Points.none(domain).joined(*found)
+
+    def _solved(self, Z: Floats, goals: Goals, steps: int, reserve: float) -> SQP:
+        """It winds up in time to leave `reserve` rows."""
         # The user said what is wanted, so other objectives barely tilt it.
         scale = replace(self.record.scale, bulk=LEAST_BULK)
-        solver = SQP(Job(Z[:k], goals, domain, scale, steps, np.full(k, TOLERANCE), SLACK))
+        solver = SQP(Job(Z, goals, self.domain, scale, steps, np.full(len(Z), TOLERANCE), SLACK))
         while (request := solver.ask()) is not None:
-            if solver.started and self.price(request) + 2 * len(request.Z) > self.left:
+            if solver.started and self.price(request) + 2 * len(request.Z) + reserve > self.left:
                 solver.wind_up()
                 request = solver.ask()
             if request is None or self.price(request) > self.left:
                 break
             solver.tell(self.serve(request))
-        return solver.best[solver.best.evaluated]
+        return solver

@@ -194,11 +194,16 @@ class Solutions:
     def _texts(self) -> list[dict[str, list[str]]]:
         """The printed cells of the objectives, of the variables, and of the extra outputs."""
         columns, most = self.columns, MOST_PRINTED_VARIABLES
-        extras = [name for name, cells in self.rows.extras.items() if cells.ndim == 1]
+        # A model predicts no extra output unless that is limited.
+        known = {
+            name: [cell is not None for cell in csv_cells(cells)]
+            for name, cells in self.rows.extras.items()
+            if cells.ndim == 1 and name not in columns.places
+        }
         groups = (
             columns.objectives,
             columns.variables[:most],
-            [name for name in extras if name not in columns.places][:most],
+            [name for name, rows in known.items() if any(rows)][:most],
         )
         objectives, variables, outputs = (
             {name: list(map(printed, self._column(name).tolist())) for name in names}
@@ -209,6 +214,8 @@ class Solutions:
                 text + f" +- {error:.2g}" * bool(error)
                 for text, error in zip(cells, errors, strict=True)
             ]
+        for name, cells in outputs.items():
+            cells[:] = np.where(known[name], cells, "-").tolist()
         if len(columns.variables) > most:
             variables["..."] = ["..."] * len(self)
         return [objectives, variables, outputs]

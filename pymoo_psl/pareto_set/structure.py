@@ -6,7 +6,9 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.model.network import Network
+from pymoo_psl.pareto_set.limits import CONFIDENCE_SDS
 from pymoo_psl.pareto_set.record import Record
+from pymoo_psl.pareto_set.table import Table
 
 # Whatever it does, a variable that moves by less than this share of its box is constant. So is one
 # that moves by less than the second share both of its box and of its own size.
@@ -81,16 +83,33 @@ def stretches(record: Record) -> dict[str, list[tuple[Any, float, float]]]:
     along = columns.signs[0] * network.F[:, 0]
     order = np.argsort(along, kind="stable")
     for i in [*columns.options, *columns.binaries, *columns.integers]:
-        raw = np.rint(network.codes[order, i])
+        raw = np.rint(network.codes[:, i])
         if network.F.shape[1] == 2:
-            groups = np.split(np.arange(len(raw)), np.flatnonzero(np.diff(raw)) + 1)
+            groups = _runs(raw, order)
+            if record.nodes.F_error.any():
+                groups = _runs(raw, _without_slivers(groups, record.nodes))
         else:
-            groups = [np.flatnonzero(raw == value) for value in dict.fromkeys(raw.tolist())]
+            groups = [order[raw[order] == value] for value in dict.fromkeys(raw[order].tolist())]
         if len(groups) > 1:
             first, last = np.array([group[[0, -1]] for group in groups]).T
-            parts = columns.values(raw[first], i), along[order[first]], along[order[last]]
+            parts = columns.values(raw[first], i), along[first], along[last]
             found[columns.variables[i]] = list(zip(*(part.tolist() for part in parts), strict=True))
     return found
+
+
+def _runs(values: Floats, rows: Indices) -> list[Indices]:
+    """The `rows`, split wherever their value changes."""
+    return np.split(rows, np.flatnonzero(np.diff(values[rows])) + 1)
+
+
+def _without_slivers(runs: list[Indices], nodes: Table) -> Indices:
+    """The rows of all runs but those that their errors cannot tell from the row before them."""
+    kept = runs[:1]
+    for run in runs[1:]:
+        apart = np.abs(nodes.F[run] - nodes.F[kept[-1][-1]])
+        if (apart > CONFIDENCE_SDS * nodes.F_error[run]).any():
+            kept.append(run)
+    return np.concatenate(kept)
 
 
 def active_tolerance(G: Floats, spread: Floats, network: Network) -> Floats:
