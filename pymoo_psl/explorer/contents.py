@@ -8,9 +8,9 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.csv_text import csv_text
-from pymoo_psl.model.achievement import AT_BEST, lean
 from pymoo_psl.model.columns import label
 from pymoo_psl.model.spread import float_keys
+from pymoo_psl.model.stops import AT_BEST, lean, precision
 from pymoo_psl.pareto_set import ParetoSet, Report, Solutions
 from pymoo_psl.pareto_set.limits import CONFIDENCE_SDS
 from pymoo_psl.pareto_set.search import in_order, spread
@@ -66,7 +66,7 @@ def contents(pareto_set: ParetoSet) -> dict[str, Any]:
         "fingerprint": zlib.crc32(header.encode() + values),
         "atBest": AT_BEST,
         "lean": lean(m),
-        "precision": pareto_set.network.achievement.precision,
+        "precision": precision(pareto_set.network.mesh),
         "confidence": CONFIDENCE_SDS,
         "summary": _summary(table),
         "verdict": f"After {report.n_eval:,} evaluations, more budget {report.verdict}.",
