@@ -137,4 +137,6 @@ def least_by_models(
             X = np.concatenate([hope.X, X[:3]])
         if not record.noisy and (confirmed := limits.met(polisher.log.joined(record.exact_rows))):
             return confirmed
+    if record.run.repair is not None:  # the models cannot tell what it would make of a proposal
+        return record.finds[:0]
     return Proposer(record, limits, CONFIDENCE_SDS).proposal(objective, X, widely)

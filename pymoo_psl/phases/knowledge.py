@@ -62,7 +62,8 @@ class Knowledge:
         return cls(surrogate, rows.Z, rows.Z, rows)
 
     def resume(self, rows: int) -> None:
-        self.turn, self.first_row, self.exhausted = Turn.DUE, rows, False
+        self.turn = Turn.DUE if self.turn is Turn.OVER else self.turn
+        self.first_row, self.exhausted = rows, False
 
     @property
     def noisy(self) -> bool:

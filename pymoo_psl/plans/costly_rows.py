@@ -55,7 +55,8 @@ def _open_rows(state: State, budget: Budget, known: Knowledge) -> float:
     """The last row where the user has not said how many there may be."""
     costly = state.task.costly
     if not budget.may_stop:  # only the generations are limited
-        few = known.turn is Turn.ON or budget.generations < LEAST_DEFAULT_GENERATIONS
+        used = (state.rows - known.first_row) // GENERATION_ROWS
+        few = used + budget.generations < LEAST_DEFAULT_GENERATIONS
         wanted = costly or known.noisy or (few and costly is None and _suits_models(state))
         return state.rows + wanted * budget.generations * (1 if costly else GENERATION_ROWS)
     if costly:

@@ -22,11 +22,11 @@ from pymoo_psl.plans.default import DefaultTraining
 from pymoo_psl.plans.training import Outcome
 from pymoo_psl.surrogate import Surrogate
 
-# A solver seeks out where a model errs, so it sees objectives, and the model of failure, this many
-# standard errors worse than they are predicted.
-OBJECTIVE_SDS = FAILURE_SDS = 1.0
-# The same for constraints. An exact one's errors are so small that a wide berth costs little.
-EXACT_CONSTRAINT_SDS, NOISY_CONSTRAINT_SDS = 6.0, 2.0
+# A solver seeks out where a model errs, so it sees outputs this many standard errors worse than
+# they are predicted: objectives, and exact constraints, whose wide berth costs little.
+OBJECTIVE_SDS, SOUGHT_SDS = 1.0, 3.0
+# The same for noisy constraints, and for links between evaluated rows, which nothing sought out.
+CONSTRAINT_SDS = 2.0
 # What learning on the models may take. More gains nothing beside their errors.
 MOST_ROWS, MOST_GENERATIONS, MOST_STARTS = 20_000, 200, 300
 # Models that miss by more than this share of a range may not clearly beat an evaluated row.
@@ -100,7 +100,7 @@ def _as_modelled(task: Task, best: Points, surrogate: Surrogate) -> tuple[Task, 
 
 def _optimised(task: Task, surrogate: Surrogate) -> Front:
     training = DefaultTraining(task, np.random.default_rng(0))
-    return _served(training, surrogate, EXACT_CONSTRAINT_SDS)
+    return _served(training, surrogate, SOUGHT_SDS)
 
 
 def _merged(task: Task, surrogate: Surrogate, front: Front, best: Points) -> Front:
@@ -110,15 +110,15 @@ def _merged(task: Task, surrogate: Surrogate, front: Front, best: Points) -> Fro
     state.data.add(front.nodes.joined(best))
     state.front, state.stage = front, Stage.DONE
     training.queue = [Complete(), Link()]
-    # Evaluated rows lie closer to the constraints, and their links were not sought out.
-    return _served(training, surrogate, NOISY_CONSTRAINT_SDS)
+    return _served(training, surrogate, CONSTRAINT_SDS)
 
 
 def _served(training: DefaultTraining, surrogate: Surrogate, exact_sds: float) -> Front:
     """Run a training to its end, with the models in the problem's place."""
     m, n_more = surrogate.n_obj, len(surrogate.models) - surrogate.n_out
-    inside = np.where(surrogate.noise[m:] > 0, NOISY_CONSTRAINT_SDS, exact_sds)
-    sds = np.concatenate([[OBJECTIVE_SDS] * m, inside, [FAILURE_SDS] * n_more])
+    inside = np.where(surrogate.noise[m:] > 0, CONSTRAINT_SDS, exact_sds)
+    # The model of failure is a step, and so in doubt even among rows that all had values.
+    sds = np.concatenate([[OBJECTIVE_SDS] * m, inside, [exact_sds - 1] * n_more])
     conditions = Conditions(0, np.zeros(len(sds)), n_discrete=int(training.space.discrete.sum()))
     for generations in range(MOST_GENERATIONS, -1, -1):
         request = training.ask(Budget(MOST_ROWS - training.state.rows, generations), conditions)

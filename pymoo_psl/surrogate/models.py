@@ -28,7 +28,7 @@ NARROWEST_WARP, NOISY_WARP = 0.05, 10
 # Rows per pass, which keeps the temporaries in the processor's cache.
 CHUNK_ROWS = 256
 # A wary model's error is at least this share of its usual miss.
-WARINESS = 0.5
+WARINESS = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Surrogate:
 
     n_obj: int
     unordered: Mask
-    #: Each output's standard deviation between repeats of a row.
+    #: Each output's standard deviation between repeats of a row, near the front.
     noise: Floats
     models: tuple[OutputModel, ...] = ()
     #: The rows that there were when the settings were last improved, and last sought afresh.
@@ -86,6 +86,7 @@ class Surrogate:
                 starts = [evidence.for_fitting(MOST_FITTED_ROWS).best_settings(starts, steps)]
             models.append(OutputModel.of(evidence, starts[0], focus.near(rows)))
         counts = len(Z) if refit else old.refitted, len(Z) if restart else old.restarted
+        noise = focus.noise[: self.n_out]
         return Surrogate(self.n_obj, self.unordered, noise, tuple(models), *counts)
 
     def _telling_rows(self, focus: Focus, output: int) -> Indices | None:

@@ -9,7 +9,7 @@ import numpy as np
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.points import Points
 from pymoo_psl.surrogate.kernel import squared_distances
-from pymoo_psl.surrogate.sites import Sites
+from pymoo_psl.surrogate.sites import FIRST_SITES, LOCAL_ROWS, Sites
 
 # The fewest rows that count as leading, and the most that distances are measured to.
 FEWEST_LEADERS, MOST_LEADERS = 6, 300
@@ -17,7 +17,7 @@ FEWEST_LEADERS, MOST_LEADERS = 6, 300
 MOST_CONSIDERED = 3000
 # The rows this share of the leaders' extent away are half as dense as those among them.
 REACH = 0.1
-# A value has exploded if it is this many times as large as a quarter of them.
+# A value has exploded if it is this many times as large as a quarter of the first sites' values.
 EXPLODED = 1e3
 
 
@@ -45,8 +45,20 @@ class Focus:
     _chosen: dict[int, Indices] = field(default_factory=dict)
 
     @cached_property
+    def _leaders(self) -> Indices:
+        return leaders(self.estimates)
+
+    @cached_property
     def leading(self) -> Points:
-        return self.estimates[leaders(self.estimates)]
+        return self.estimates[self._leaders]
+
+    @property
+    def noise(self) -> Floats:
+        """As the sites', but along the front if that has enough repeats to tell."""
+        repeats = (self.sites.counts[self._leaders] - 1).clip(0).sum(0)
+        local = np.sqrt(self.sites.scatter[self._leaders].sum(0) / repeats.clip(1))
+        overall = self.sites.noise
+        return np.where((repeats >= LOCAL_ROWS) & (local * overall > 0), local, overall)
 
     @cached_property
     def away(self) -> Floats:
@@ -59,10 +71,13 @@ class Focus:
     def range(self, output: int) -> float:
         """Of an output over the leading sites, or if it has none there, over all. Values that have
         exploded, as in an unstable simulation, do not count."""
-        for values in (self.leading.Y[:, output : output + 1], self.sites.Y[:, output]):
-            if len(values := np.unique(values[~np.isnan(values)])) > 1:
-                usual = np.sort(np.abs(values))[max(1, len(values) // 4)]
-                return float(np.ptp(values[np.abs(values) <= EXPLODED * usual]))
+        known = self.sites.Y[:, output]
+        known = known[~np.isnan(known)]
+        first = np.unique(np.abs(known[:FIRST_SITES]))
+        most = EXPLODED * first[max(1, len(first) // 4)] if len(first) > 1 else np.inf
+        for values in (self.leading.Y[:, output : output + 1], known):
+            if len(values := values[np.abs(values) <= most]) and np.ptp(values):
+                return float(np.ptp(values))
         return 0.0
 
     def near(self, rows: Indices) -> Mask:
