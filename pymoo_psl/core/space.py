@@ -211,7 +211,7 @@ class Space:
         step = np.where(self.logarithmic[variable], 0, step)
         jump = np.copysign(np.maximum(np.abs(jump), step), jump)
         jump = np.where(np.where(jump > 0, z >= upper, z <= lower), -jump, jump)
-        other = lower + (upper - lower) * rng.random(len(z))
+        other = rng.random(len(z))  # labels always span the unit interval
         other = np.floor(other * self.width[variable]) * step
         return np.where(self.unordered[variable], other + step * (other > z - step / 2) - z, jump)
 

@@ -55,7 +55,9 @@ class UseUp(Phase):
             if len(Z):
                 return Request(Z)
         state.data.update()
-        state.front, state.stage = state.completed(state.data, state.seen), Stage.DONE
+        if state.data.best is not state.seen:
+            state.front = state.completed(state.data, state.seen)
+        state.stage = Stage.DONE
         return None
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:

@@ -46,7 +46,9 @@ class Evolve(Search):
         return state.children(k)
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:
-        state.select(state.data.record(request, reply))
+        children = state.data.record(request, reply)
+        if not state.converged:
+            state.select(children)
         self.generations -= 1
 
     def _begin(self, state: State, budget: Budget) -> None:
@@ -56,6 +58,8 @@ class Evolve(Search):
         if len(nodes):
             state.select(nodes[state.rng.permutation(len(nodes))[: 2 * size]])
         self.children = size
+        if not state.has_solved:  # a round needs only rough starts
+            self.generations = EPOCH // 2
         if state.converged:
             self.generations = 2
             self.children = int(min(EPOCH * size / 2, max(SIDE_SHARE / 2 * budget.rows, size)))

@@ -44,7 +44,7 @@ class Refine(Solve):
         left, price = state.spendable(budget), state.conditions.gradient_price(state.domain.n_var)
         affordable = left.rows / (2 * (FEWEST_STEPS * price + links_per_node(m))) / 2
         worst = np.argsort(-losses)[: int(min(affordable, REFINED_SHARE * len(pairs) + 1))]
-        self.pairs = pairs[worst[losses[worst] > PRECISION / 10]]
+        self.pairs = pairs[worst[losses[worst] > PRECISION / 2]]
         if not len(self.pairs) or left.generations < MOST_STEPS or price > MOST_FULLY_PROBED:
             return None
         ends, targets = (

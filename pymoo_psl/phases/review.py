@@ -41,12 +41,12 @@ class Review(Phase):
         broken = holds.sum() < ROUGH_SHARE * len(holds) and not is_sparse(state.domain.n_obj)
         schedule.rough |= discrete or broken
         schedule.multimodal |= broken
-        state.convex = state.data.tangents.convex_share > CONVEX_SHARE
+        doubtful = schedule.rough or schedule.multimodal
+        state.convex = not doubtful or state.data.tangents.convex_share > CONVEX_SHARE
         if schedule.rough:
             state.encourage(fully=schedule.n_rounds == 1 or not budget.may_stop)
         solutions, count = state.solved, POPULATION // 2
-        rugged = (schedule.rough or schedule.multimodal) and not (state.convex or discrete)
-        if not rugged or schedule.n_rounds > 1 or len(solutions) < 2:
+        if state.convex or discrete or schedule.n_rounds > 1 or len(solutions) < 2:
             return None
         if not budget.affords(2 * count / SIDE_SHARE, MOST_STEPS):
             return None

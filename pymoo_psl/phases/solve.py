@@ -90,11 +90,12 @@ class SolveRound(Solve):
         return SQP(state.job(starts, goals, size.steps, basis), state.curvatures), size.rows
 
     def is_over(self, solver: Solver) -> bool:
-        """A step for a few stragglers takes as long as one for all. The ends are waited for."""
-        moving = solver.moving
-        if len(moving) >= STRAGGLER_SHARE * len(self.aims) or solver.n_steps.max() < FEWEST_STEPS:
-            return False
-        return not (moving < solver.job.domain.n_obj).any()
+        """A step for a few stragglers takes as long as one for all. The ends are waited for,
+        and second starts for a while."""
+        steps, first = solver.n_steps.max(), self.aims[solver.moving] == solver.moving
+        moving = solver.moving[first | (steps < 2 * FEWEST_STEPS)]
+        few = len(moving) < STRAGGLER_SHARE * len(self.aims) and steps >= FEWEST_STEPS
+        return few and not (moving < solver.job.domain.n_obj).any()
 
     def finish(self, state: State, solver: Solver) -> bool:
         data, job, first = state.data, solver.job, self.aims == np.arange(len(self.aims))

@@ -72,8 +72,9 @@ class State:
 
         #: The front, and the same as the last round left it.
         self.front = self.trained = Front.of(Points.none(domain))
-        #: The best rows when the front was last completed.
+        #: The best rows when the front was last completed; both after they were last merged.
         self.seen = Points.none(domain)
+        self.merged = self.front, self.seen
         self.schedule = Schedule(domain)
         #: The distance between the last round's nodes.
         self.spacing = LONGEST_LINK
@@ -183,7 +184,10 @@ class State:
         self.data.update()
         if not len(self.data.best):
             return 1 - self.data.shortfall / violation
+        if self.merged == (self.front, self.data.best):
+            return 0.0
         self.front, gain = with_gains(self.front, self.data, self.spacing)
+        self.merged = self.front, self.data.best
         self.history.append((self.rows, self.front.nodes.F.copy()))
         return gain
 
