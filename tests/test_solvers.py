@@ -20,7 +20,7 @@ from pymoo_psl.solvers.base import Job
 from pymoo_psl.solvers.cutting_planes import CuttingPlanes
 from pymoo_psl.solvers.evolution import offspring, ranked, survivors
 from pymoo_psl.solvers.goals import Goals
-from pymoo_psl.solvers.regression import regression
+from pymoo_psl.solvers.regression import Regression
 from pymoo_psl.solvers.sqp.curvature import DenseCurvature, LimitedCurvature, Memory
 from pymoo_psl.solvers.sqp.descent import SQP
 from pymoo_psl.solvers.sqp.programme import solve_step, solved
@@ -201,5 +201,5 @@ def test_the_regression_recovers_products_and_the_effects_of_labels():
     effects = np.array([3, -1, 7, 0])
     function = mixed_space(lambda x: [x[:, 0] * x[:, 1], effects[x[:, 2].astype(int)] + x[:, 1]])
     space, rng = function.domain.space, np.random.default_rng(0)
-    predict, Z = regression(function.points(space.sample(80, rng)), space), space.sample(20, rng)
-    np.testing.assert_allclose(predict(Z), function.values(Z), atol=1e-5)
+    model, Z = Regression(function.points(space.sample(80, rng)), space), space.sample(20, rng)
+    np.testing.assert_allclose(model.predict(Z), function.values(Z), atol=1e-5)

@@ -126,8 +126,8 @@ WIDE_STEP = 0.3
 MOST_GOALS = 12
 # The latest tangents and Hessians that are kept for later solvers.
 MOST_REMEMBERED = 300
-# Children that a regression judges for each that is evaluated.
-SCREENING = 20
+# Children that a regression judges for each that is evaluated, and the latest rows that it fits.
+SCREENING, FITTED_ROWS = 20, 1000
 # After a move among whole numbers, the steps for the other variables; the share of such moves that
 # follow slopes, and the most variables that each of those probes.
 HOP_STEPS, SLOPED_SHARE, MOST_SLOPES = 3, 0.75, 12

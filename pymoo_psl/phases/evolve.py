@@ -12,9 +12,9 @@ from pymoo_psl.core.points import Points
 from pymoo_psl.core.tuning import (
     BLUR,
     EPOCH,
+    FITTED_ROWS,
     LEAST_POPULATION,
     NEIGHBOURS,
-    POPULATION,
     SCREENING,
     SIDE_SHARE,
 )
@@ -22,7 +22,7 @@ from pymoo_psl.model.spread import even_rows
 from pymoo_psl.phases.base import Search
 from pymoo_psl.phases.state import State
 from pymoo_psl.solvers.evolution import offspring, survivors
-from pymoo_psl.solvers.regression import regression
+from pymoo_psl.solvers.regression import Regression
 
 
 class Evolve(Search):
@@ -115,17 +115,23 @@ class Screen(Evolve):
 
     @staticmethod
     def suits(state: State) -> bool:
-        return state.domain.space.has_discrete and len(state.data.best) > 0
+        fits = state.domain.n_var <= FITTED_ROWS / 2
+        return fits and state.domain.space.has_discrete and len(state.data.best) > 0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.model: Regression | None = None
 
     def breed(self, state: State, k: int) -> Floats:
         data, space, rng = state.data, state.domain.space, state.rng
-        rows = data.recent(SCREENING * POPULATION)
-        predict = regression(rows[rows.evaluated].joined(state.population), space)
+        if self.model is None or self.generations % 4 == 0:
+            rows = data.recent(FITTED_ROWS)
+            self.model = Regression(rows[rows.evaluated].joined(state.population), space)
         chosen, parents = state.population[:0], state.population.Z
         for _ in range(3):
             Z = offspring(parents, SCREENING * k // 3, space, rng)
             Z = data.unseen(np.vstack([chosen.Z, space.mutate(Z, rng, np.arange(0, len(Z), 2))]))
-            chosen = survivors(Points(Z, predict(Z), rows.n_obj), k, data)
+            chosen = survivors(Points(Z, self.model.predict(Z), chosen.n_obj), k, data)
             parents = np.vstack([chosen.Z, state.population.Z])[
                 rng.permutation(len(chosen) + len(state.population))
             ]
