@@ -207,7 +207,7 @@ class Optimizer(ABC):
             F, C = np.split(solver.here.V, [domain.n_obj], axis=1)
             level = goals.level(np.arange(len(Z)), F)
             rows = np.flatnonzero(
-                solver.alive & (C > goals.margins).any(1) & (level < solver.best_level)
+                solver.alive & (goals.margins < C).any(1) & (level < solver.best_level)
             )
             rows = rows[np.argsort(level[rows])[: int(min(len(rows), self.left / (price + 2)))]]
             if not len(rows):
