@@ -14,7 +14,9 @@ from pymoo_psl import explore
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 # Without a graphics card, drawing pages through WebGL's emulator is slow.
 QUICK = ["--disable-gpu-compositing", "--disable-gpu-rasterization"]
-NO_CHART = "const Plotly = { react: async (chart, data) => (chart.data = data) };"
+NO_CHART = (
+    "const Plotly = { react: async (at, data, layout) => Object.assign(at, { data, layout }) };"
+)
 DEVICES = {
     "desktop": {"viewport": {"width": 1200, "height": 900}},
     "phone": {"viewport": {"width": 340, "height": 640}, "has_touch": True, "is_mobile": True},

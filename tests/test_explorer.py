@@ -220,12 +220,13 @@ def test_predictions_are_marked_and_meet_limits_with_confidence(visit):
 
 def test_a_find_off_the_front_shows_once_the_limits_rule_out_what_beats_it(visit):
     learned = learn(Plain(bowls, 2, xl=-1, xu=2)).pareto_set
-    found = learned.best(0, {"x0": (0.5, 2), "x1": 0.2})
+    found = learned.best(0, {"x0": (1.9, 2), "x1": 0.2})
     page = visit(learned, chart=False)
     assert_same_csv(downloaded(page, button(page, "CSV of all within limits")), learned.table())
-    page.get_by_label("x0 at least").fill("0.5")
-    button(page, "Best f0").click()
+    assert drawn(page, "chart.layout.xaxis.range[1]") < found.F[0]
+    page.get_by_label("x0 at least").fill("1.9")
     np.testing.assert_array_equal(chosen(page), found.F)
+    assert drawn(page, "chart.layout.xaxis.range[1]") > found.F[0]
 
 
 def test_a_phone_shows_the_problem_and_reset_together(visit):

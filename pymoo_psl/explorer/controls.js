@@ -11,7 +11,8 @@ const startingChoices = () => ({
   // The objective that the panels run along.
   along: 0,
 });
-// `update` adds the `limits`, the `allowed` rows, the `chosen` one, and the `problem` if none is.
+// `update` adds the `limits`, the rows that are `allowed` and `inSight`, the `chosen` one, and the
+// `problem` if none is.
 const state = { ...startingChoices(), pins: [] };
 const isLogarithmic = (column) => state.logarithmic[column.place] ?? column.logarithmic;
 
@@ -20,6 +21,8 @@ function update(changes, remembered = true) {
   state.limits = limitsOf(state.entered);
   const fault = state.limits.find((limit) => limit.fault)?.fault;
   state.allowed = fault ? [] : withoutBeaten(within(state.limits));
+  state.inSight = [...new Set([...frontRows, ...state.allowed])];
+  fitAxes([...state.inSight, ...state.pins.map(({ row }) => row)]);
   state.problem = fault ?? (state.allowed.length ? "" : whyUnmet(state.limits));
   if (!state.problem && !sum(state.weights)) state.problem = "Every weight is zero. Raise at least one.";
   if (state.problem) state.chosen = null;
@@ -68,7 +71,7 @@ function objectiveCard(column, i) {
   best.ariaLabel = best.title = `Best ${column.name} within the limits`;
   best.onclick = () => update(weigh(objectives.map((_, j) => Number(j === i))));
   log.ariaLabel = `Logarithmic axis for ${column.name}`;
-  log.parentElement.hidden = !(column.low > 0 && column.high > column.low);
+  log.parentElement.hidden = !column.canBeLogarithmic;
   log.onchange = () => {
     resetView();
     update({ logarithmic: state.logarithmic.map((old, j) => (j === i ? log.checked : old)) });
@@ -88,9 +91,9 @@ function objectiveCard(column, i) {
 const controls = [...objectives.map(objectiveCard), ...(source?.labels.length > 1 ? [optionField(source)] : [])];
 
 function showControls(state) {
-  const { allowed, chosen, problem, pins } = state;
+  const { allowed, inSight, chosen, problem, pins } = state;
   for (const control of controls) control.show(state);
-  const [count, total] = [allowed.length, new Set([...frontRows, ...allowed]).size].map((n) => n.toLocaleString("en"));
+  const [count, total] = [allowed, inSight].map((rows) => rows.length.toLocaleString("en"));
   const predicted = chosen !== null && isPredicted(chosen) ? ". The chosen one is predicted, not evaluated." : "";
   byId("status").textContent = problem || `Solutions within the limits: ${count} of ${total}${predicted}`;
   byId("toolbar").classList.toggle("problem", Boolean(problem));
@@ -130,7 +133,7 @@ function showReport() {
   for (const [label, text] of contents.report) {
     byId("report").append(element("dt", { className: label.startsWith(" ") ? "part" : "" }, label), element("dd", {}, text));
   }
-  byId("legend").hidden = !source;
+  byId("legend").hidden = !everyRow.some(isPredicted);
 }
 
 byId("objectives").append(...controls);

@@ -28,11 +28,18 @@ function readValues() {
     // A column that varies only in its later digits shows more of them.
     const shared = high > low ? Math.floor(Math.log10(Math.max(-low, high) / (high - low))) : 0;
     const digits = DIGITS + (column.constant ? 0 : Math.max(0, Math.min(shared - 1, 10)));
-    Object.assign(column, { place, values, low, high, digits });
+    Object.assign(column, { place, values, low, high, digits, canBeLogarithmic: low > 0 && high > low });
   });
   inGroup("error").forEach(({ values }, i) => (objectives[i].errors = values));
 }
 readValues();
+
+// A row far off the front must not squeeze the axes while it is out of sight.
+function fitAxes(rows) {
+  if (!offFront.size) return;
+  for (const column of columns) [column.low, column.high] = extent(rows.map((row) => column.values[row]));
+}
+fitAxes(frontRows);
 
 const isPredicted = (row) => source?.labels[source.values[row]] === "predicted";
 const errorOf = (column, row) => column.errors?.[row] ?? 0;
