@@ -91,7 +91,7 @@ def test_a_query_confirms_its_answer_with_a_few_evaluations(run):
 
 def test_a_query_off_the_front_is_proposed_by_the_models(run):
     answer = pickle.loads(pickle.dumps(run[1].pareto_set)).best(0, {"x0": (1.5, None)})
-    assert answer.X == pytest.approx([1.5, 0, 0], abs=0.05)
+    np.testing.assert_allclose(answer.X, [1.5, 0, 0], atol=0.05)
     assert answer.source == "problem"
 
 

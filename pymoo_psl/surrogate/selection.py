@@ -17,8 +17,8 @@ FEWEST_LEADERS, MOST_LEADERS = 6, 300
 MOST_CONSIDERED = 3000
 # The rows this share of the leaders' extent away are half as dense as those among them.
 REACH = 0.1
-# A value has exploded if it is this many times as large as a quarter of the first sites' values.
-EXPLODED = 1e3
+# A value has exploded if it is this many times as large as two of the first sites' values.
+EXPLODED = 1e4
 
 
 def leaders(points: Points) -> Indices:
@@ -74,7 +74,7 @@ class Focus:
         known = self.sites.Y[:, output]
         known = known[~np.isnan(known)]
         first = np.unique(np.abs(known[:FIRST_SITES]))
-        most = EXPLODED * first[max(1, len(first) // 4)] if len(first) > 1 else np.inf
+        most = EXPLODED * first[1] if len(first) > 1 else np.inf
         for values in (self.leading.Y[:, output : output + 1], known):
             if len(values := values[np.abs(values) <= most]) and np.ptp(values):
                 return float(np.ptp(values))
