@@ -41,7 +41,7 @@ BEST = {
 }  # fmt: skip
 # A run on re24 that scores less has lost most of the front, whose hypervolume is 12.21.
 COLLAPSED = 12.0
-LAYERS, STEPS = 9, 20
+LAYERS, STEPS = 9, 12
 
 
 def problems(options):

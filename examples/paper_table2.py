@@ -9,14 +9,19 @@ from pymoo_psl import PSLAlgorithm
 from pymoo_psl.problems import PROBLEMS
 
 COLUMNS = ("problem", "method", "settings", "HV", "Range", "Sparsity", "seconds")
+# The paper's network at even angles, the same one at even weights, and the default run.
+SETTINGS = ("angles", "weights", "defaults")
 
 
-def measure(case: Case, method: str, settings: str, seed: int, quick: bool) -> list[float]:
-    if settings == "paper":
-        learned, seconds = case.learn(PSLAlgorithm.paper(method), seed, quick)
-        return [*scores(case.at_even_angles(learned)), seconds]
-    learned, seconds = case.learn(PSLAlgorithm(method), seed, quick)
-    return [*scores(case.at_even_weights(learned)), seconds]
+def measure(case: Case, method: str, seed: int, quick: bool) -> list[list[float]]:
+    """A row of scores for each of `SETTINGS`."""
+    network, seconds = case.learn(PSLAlgorithm.paper(method), seed, quick)
+    default, default_seconds = case.learn(PSLAlgorithm(method), seed, quick)
+    return [
+        [*scores(case.at_even_angles(network)), seconds],
+        [*scores(case.at_even_weights(network)), seconds],
+        [*scores(case.at_even_weights(default)), default_seconds],
+    ]
 
 
 def main() -> None:
@@ -31,10 +36,10 @@ def main() -> None:
         print(*(f"{column:>9}" for column in COLUMNS))
         for name in names:
             case = Case.named(name)
-            for settings in ("paper", "defaults"):
-                for method in METHODS:
-                    runs = [measure(case, method, settings, seed, options.quick) for seed in seeds]
-                    row = name, method, settings, *(f"{x:.3f}" for x in np.mean(runs, axis=0))
+            for method in METHODS:
+                runs = [measure(case, method, seed, options.quick) for seed in seeds]
+                for settings, means in zip(SETTINGS, np.mean(runs, axis=0), strict=True):
+                    row = name, method, settings, *(f"{x:.3f}" for x in means)
                     table.writerow(row)
                     print(*(f"{cell:>9}" for cell in row), flush=True)
 
