@@ -34,11 +34,19 @@ PEER_GAPS = {
     "vlmop2": (0.0056, 0.008), "re21": (0.2, 0.053), "re24": (0.57, 17), "lqr2": (0.033, 0.0042),
     "re37": (1.3, 17), "lqr3": (0.31, 0.11),
 }  # fmt: skip
-# The hypervolume of each whole front, scaled to [0, 1], up to 1.1.
-BEST = {
-    "zdt1": 0.876667, "zdt2": 0.543333, "vlmop1": 1.043333, "vlmop2": 0.527338, "re21": 0.889147,
-    "re24": 1.171425, "lqr2": 1.094283, "re37": 0.906875, "lqr3": 1.020388,
-}  # fmt: skip
+# What those were scored by: each front's ideal and nadir point, and its hypervolume up to 1.1 when
+# scaled by them.
+FRONTS = {
+    "zdt1": ([0, 0], [1, 1], 0.876667),
+    "zdt2": ([0, 0], [1, 1], 0.543333),
+    "vlmop1": ([0, 0], [1, 1], 1.043333),
+    "vlmop2": ([0, 0], [0.9816844] * 2, 0.527338),
+    "re21": ([1237.841, 0.002761424], [2886.37, 0.04], 0.889147),
+    "re24": ([60.5, 0], [481.6071, 44.2819], 1.171425),
+    "lqr2": ([1.523688] * 2, [3.065027] * 2, 1.094283),
+    "re37": ([0.008893415, 0.00488, -0.4315], [1.002, 1.0604, 1.0965], 0.906875),
+    "lqr3": ([1.958377] * 3, [3.503] * 3, 1.020388),
+}
 # A run on re24 that scores less has lost most of the front, whose hypervolume is 12.21.
 COLLAPSED = 12.0
 LAYERS, STEPS = 9, 12
@@ -51,7 +59,8 @@ def problems(options):
         problem, algorithm = get_problem(name), PSLAlgorithm.neural("hv1", gradients="differences")
         runs = [timed(minimize, problem, algorithm, seed=seed) for seed in options.seeds]
         fronts = [front_of(problem, predictions(result)) for result, _ in runs]
-        gap = 100 * (1 - mean(hypervolumes(fronts, problem.pareto_front())) / BEST[name])
+        *extent, best = FRONTS[name]
+        gap = 100 * (1 - mean(hypervolumes(fronts, np.array(extent))) / best)
         speeds.append(timed(train_stch, problem, 1)[1] / mean(seconds for _, seconds in runs))
         rows.append([name, *(f"{x:.2g}%" for x in (gap, *peers)), f"{speeds[-1]:.1f}x"])
     rows.append(["Geometric mean", "", "", "", f"{geometric_mean(speeds):.1f}x"])

@@ -126,7 +126,7 @@ def compared(seed: int, quick: bool) -> dict[str, tuple[np.ndarray, float, float
     """For each method: its held-out losses, their hypervolume, and the seconds that it trained."""
     model, training, held_out = prepared(40 if quick else None)
     start = time.process_time()
-    problem, learned = train_together(model, training, 6 if quick else GENERATIONS, seed)
+    problem, learned = train_together(model, training, 12 if quick else GENERATIONS, seed)
     middle = time.process_time()
     rivals = train_apart(model, training, 1 if quick else STEPS, seed)
     ours, theirs = middle - start, time.process_time() - middle

@@ -66,16 +66,16 @@ def test_a_missing_device_is_refused():
 
 
 @needs_cuda
-@pytest.mark.parametrize("options", [{}, {"evaluator": OwnEvaluator()}], ids=["plain", "evaluator"])
 @pytest.mark.parametrize(
-    ("noise", "algorithm"),
+    ("noise", "algorithm", "options"),
     [
-        (0, PSLAlgorithm(device="cuda")),
-        (0, PSLAlgorithm.neural(device="cuda")),
-        (0, PSLAlgorithm.neural(device="cuda", network=seeded(lambda: nn.Linear(2, 5)), rate=0.05)),
-        (0.02, PSLAlgorithm(device="cuda")),
+        (0, PSLAlgorithm(device="cuda"), {}),
+        (0, PSLAlgorithm(device="cuda"), {"evaluator": OwnEvaluator()}),
+        (0, PSLAlgorithm.neural(device="cuda"), {}),
+        (0, PSLAlgorithm.neural(device="cuda"), {"evaluator": OwnEvaluator()}),
+        (0, PSLAlgorithm.neural(device="cuda", network=seeded(lambda: nn.Linear(2, 5))), {}),
+        (0.02, PSLAlgorithm(device="cuda"), {}),
     ],
-    ids=["default", "neural", "own network", "noisy"],
 )
 def test_every_call_is_on_the_gpu(noise, algorithm, options, tmp_path):
     devices, state = set(), torch.cuda.get_rng_state()

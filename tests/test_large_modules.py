@@ -92,6 +92,13 @@ def test_file_and_torch_module_agree_with_predict(tmp_path):
         ParetoSet.load(path, ModuleProblem(wide(2), squared_errors, 2))
 
 
+def test_report_and_table_show_the_shares():
+    learned = conflicting().pareto_set
+    assert learned.variable_names == ["mix0", "mix1"]
+    assert np.allclose(learned.table()["mix0"] + learned.table()["mix1"], 1)
+    assert learned.report().mini_batches == 2
+
+
 def test_one_long_vector_is_folded_into_a_matrix():
     module = nn.ParameterList([torch.zeros(100_003)])
 
