@@ -110,7 +110,8 @@ def share_of_nsga2(number, n_var, budget, seed):
     ours = learned(Recorded(function, vars=variables), budget, seed)[1]
     rounded = Recorded(function, n_var=n_var, xl=low - 0.49 * whole, xu=high + 0.49 * whole)
     minimize(rounded, NSGA2(pop_size=100), ("n_eval", budget), seed=seed)
-    return np.divide(*hypervolumes([ours, np.vstack(rounded.seen)]))
+    ours, theirs = hypervolumes([ours, np.vstack(rounded.seen)])
+    return ours / theirs if theirs else np.inf
 
 
 def against_nsga2(n_var, budget, seed):

@@ -1,19 +1,22 @@
 """Every continuous multi-objective problem that pymoo ships, against NSGA-II's archive.
 
-Run `python benchmarks/sweep.py [--seed N] [NAME ...]`; it takes about five minutes.
+Run `python benchmarks/sweep.py [--seeds 1 2 3] [NAME ...]`; it takes about six minutes a seed.
 """
 
 import argparse
 import warnings
+from statistics import geometric_mean
 from unittest import mock
 
-from _peers import front_of, hypervolumes, nsga2_archive, predictions
+import numpy as np
+from _peers import front_of, hypervolumes, nsga2_archive, predictions, timed
 from pymoo.optimize import minimize
 from pymoo.problems import get_problem
 
 from pymoo_psl import FrontWarning, PSLAlgorithm
 
 N_EVAL = 25_000
+BUDGETS = {"default": None, f"{N_EVAL:,} evaluations": ("n_eval", N_EVAL)}
 
 
 def numbered(prefix, numbers, **options):
@@ -44,31 +47,49 @@ def build(name):
     return get_problem(name, **options)
 
 
+def measure(name, seeds):
+    """Per budget: our median hypervolume over NSGA-II's, its median time over ours, and the runs
+    that saw no use in more budget while over 1% of the best hypervolume found was missing."""
+    problem, fronts, seconds, content = build(name), [], [], []
+    for seed in seeds:
+        X, elapsed = timed(nsga2_archive, problem, N_EVAL, seed)
+        fronts.append(front_of(problem, X))
+        seconds.append(elapsed)
+        for budget in BUDGETS.values():
+            result, elapsed = timed(minimize, problem, PSLAlgorithm(), budget, seed=seed)
+            fronts.append(front_of(problem, predictions(result)))
+            seconds.append(elapsed)
+            learned = result.pareto_set
+            content.append(learned is not None and not learned.report().more_budget_helps)
+    volumes = np.reshape(hypervolumes(fronts), (len(seeds), -1))
+    wrong = np.reshape(content, (len(seeds), -1)) & (volumes[:, 1:] < 0.99 * volumes.max())
+    theirs, *ours = np.median(volumes, axis=0)
+    shares = np.divide(ours, theirs) if theirs else np.where(ours, np.inf, 1.0)
+    peer, *times = np.median(np.reshape(seconds, volumes.shape), axis=0)
+    return shares, np.divide(peer, times), wrong.sum(0)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(PROBLEMS))
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     options = parser.parse_args()
     warnings.simplefilter("ignore", FrontWarning)
-    budgets = {"default": None, f"{N_EVAL:,} evaluations": ("n_eval", N_EVAL)}
-    losses = {label: [] for label in budgets}
-    print(f"Hypervolume as a share of NSGA-II's, at: {', '.join(budgets)}")
+    print(f"Hypervolume and speed over NSGA-II's, and false verdicts, at: {', '.join(BUDGETS)}")
+    table = {}
     for name in options.names:
-        problem = build(name)
-        theirs = front_of(problem, nsga2_archive(problem, N_EVAL, options.seed))
-        cells = []
-        for label, budget in budgets.items():
-            result = minimize(problem, PSLAlgorithm(), budget, seed=options.seed)
-            ours, peer = hypervolumes([front_of(problem, predictions(result)), theirs])
-            cells.append(
-                f"{ours / peer:9.4f}" if peer else f"{'only ours' if ours else 'neither':>9}"
-            )
-            if ours < peer:
-                losses[label].append(f"{name} ({ours / peer:.3f})")
+        table[name] = np.transpose(measure(name, options.seeds))
+        cells = (f"{share:9.4f} {speed:5.1f}x {wrong:.0f}" for share, speed, wrong in table[name])
         print(f"{name:14}", *cells, flush=True)
-    for label, lost in losses.items():
-        count = len(options.names)
-        print(f"{label}: no lower on {count - len(lost)} of {count}; lower on {', '.join(lost)}")
+    for label, columns in zip(BUDGETS, np.transpose(list(table.values()), (1, 2, 0)), strict=True):
+        shares, speeds, wrong = columns
+        lost = [f"{name} ({s:.3f})" for name, s in zip(table, shares, strict=True) if s < 1]
+        print(
+            f"{label}: no lower on {len(table) - len(lost)} of {len(table)};",
+            f"{geometric_mean(speeds):.1f}x as fast, and slower on {(speeds < 1).sum()};",
+            f"{wrong.sum():.0f} false verdicts in {len(table) * len(options.seeds)} runs;",
+            f"lower on {', '.join(lost) or 'none'}",
+        )
 
 
 if __name__ == "__main__":

@@ -197,6 +197,12 @@ def test_feasible_rows_survive_first_and_failed_ones_never():
     assert survivors(points, 4, function.state().data).Z[:, 0].tolist() == [0.9, 0.4, 0.1]
 
 
+def test_a_beaten_discrete_choice_survives_among_variations_of_a_better_one():
+    function = mixed_space(lambda x: [x[:, 0] + x[:, 1], 1 - x[:, 0] + x[:, 1]])
+    points = function.points([*np.outer(np.linspace(0, 1, 20), [1, 0, 0]), [0.5, 1, 0]])
+    assert survivors(points, 10, function.state().data).Z[:, 1].sum() == 1
+
+
 def test_the_regression_recovers_products_and_the_effects_of_labels():
     effects = np.array([3, -1, 7, 0])
     function = mixed_space(lambda x: [x[:, 0] * x[:, 1], effects[x[:, 2].astype(int)] + x[:, 1]])

@@ -95,6 +95,8 @@ SEARCH_SHARE = 0.75
 NOTABLE_GAIN, MOVING_GAIN = 5e-4, 3e-3
 # Beyond this many variables, random changes find nothing that gradients do not.
 MOST_EVOLVED_VARIABLES = 300
+# In a mixed population, about this many discrete choices are kept for each further row of one.
+VARIETY = 4
 # The distribution index of crossover and mutation (Deb and Agrawal).
 DISTRIBUTION_INDEX = 20
 # The share of children made from a difference of members, which follows slanted valleys.

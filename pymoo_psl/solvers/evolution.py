@@ -7,7 +7,14 @@ from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.core.data import Data
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.space import Space
-from pymoo_psl.core.tuning import COPY_DISTANCE, DIFFERENTIAL_SHARE, DISTRIBUTION_INDEX, MUTATIONS
+from pymoo_psl.core.tuning import (
+    COPY_DISTANCE,
+    DIFFERENTIAL_SHARE,
+    DISTRIBUTION_INDEX,
+    MUTATIONS,
+    VARIETY,
+)
+from pymoo_psl.model.spread import float_keys
 
 
 def offspring(parents: Floats, k: int, space: Space, rng: np.random.Generator) -> Floats:
@@ -32,10 +39,26 @@ def survivors(points: Points, size: int, data: Data) -> Points:
     """The `size` best, in order: feasible rows by rank and crowding, then others by violation."""
     feasible = points.feasible
     rows = np.flatnonzero(feasible)
-    rows = rows[ranked(data.scale.tilted(points.F[rows]), size)]
+    F, discrete = data.scale.tilted(points.F[rows]), data.domain.space.discrete
+    if discrete.any() and not discrete.all():
+        rows = rows[_varied(F, float_keys(points.Z[rows][:, discrete]), size)]
+    else:
+        rows = rows[ranked(F, size)]
     if len(rows) < size and len(others := np.flatnonzero(~feasible & ~points.failed)):
         rows = np.concatenate([rows, others[np.argsort(data.violation(points[others]))]])
     return points[rows[:size]]
+
+
+def _varied(F: Floats, choices: np.ndarray, size: int) -> Indices:
+    """As `ranked`, but the best row of each discrete choice moves ahead.
+
+    Or else a few choices would fill all places with small variations of their real variables.
+    """
+    order = np.r_[(ahead := ranked(F, size)), np.setdiff1d(ranked(F, len(F)), ahead, True)]
+    places = np.arange(len(order)) * VARIETY
+    firsts = np.sort(np.unique(choices[order], return_index=True)[1])
+    places[firsts] = np.minimum(places[firsts], np.arange(len(firsts)))
+    return order[np.argsort(places, kind="stable")[:size]]
 
 
 def ranked(F: Floats, size: int) -> Indices:
