@@ -116,7 +116,7 @@ RELAXED_SHARE = 0.3
 # The outputs count as convex if this share of the tangents pass below the other rows, and the
 # variables as coupled if this share of the swaps between two solutions do harm.
 CONVEX_SHARE, COUPLED_SHARE = 0.9, 0.6
-# Evolution that gains this much in an epoch is not interrupted, by a round or by another search.
+# Evolution that gains this much in an epoch is not interrupted, even under a fixed budget.
 SURGING_GAIN = 0.05
 # A shift is by a difference among this many neighbours, blurred by this share of its length.
 NEIGHBOURS, BLUR = 16, 0.3

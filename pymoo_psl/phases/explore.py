@@ -117,7 +117,8 @@ class Explore(Phase):
             return
         if gain > state.notable_gain or not data.best:
             state.encourage(fully=gain > MOVING_GAIN or not (budget.may_stop and data.best))
-        self.surging = gain > SURGING_GAIN and self.activity == Evolve.activity and bool(data.best)
+        surge = MOVING_GAIN if budget.may_stop else SURGING_GAIN
+        self.surging = gain > surge and self.activity == Evolve.activity and bool(data.best)
         if data.best and budget.rows < np.inf and not (state.convex or is_many(data.best.n_obj)):
             # Rows that only fill gaps can wait, so they count for more as the budget runs out.
             filled = gained(data.scale(self.before), data.scale(data.best.F))

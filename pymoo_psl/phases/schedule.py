@@ -87,9 +87,6 @@ class Schedule:
         rounds_left = self.last_round - self.n_rounds if budget.may_stop else math.inf
         if budget.generations <= RESTORING_STEPS or (self.nodes >= full and not moving):
             return None
-        curve = self.domain.n_obj == 2
-        if self.rough and self.nodes > 2 * first and budget.may_stop and not (moving or curve):
-            return None  # a finer surface would take long and fare no better
         if rounds_left < 1 or self.domain.space.discrete.all():
             return None
         growth = math.sqrt(growth) if moving or (self.rough and not budget.may_stop) else growth
