@@ -24,6 +24,10 @@ BUDGET_SHARE, ROWS_SHARE, SINGLE_ROWS = 1 / 150, 1 / 16, 80
 OPENING_BUDGET = 500
 # However large the batch size, the models get this many chances to learn.
 FEWEST_BATCHES = 4
+# This share of the choices is daring. A run with few batches would make too few, so each is then
+# chosen in parts, every other of them daring: up to so many choices in all, and so many parts.
+DARING_SHARE = 0.3
+LEAST_CHOICES, MOST_PARTS = 40, 4
 # Rows that are still out are believed to come back, up to so many.
 MOST_PENDING = 256
 # Under noise, each choice is evaluated once more for every so many rows that there are. That keeps
@@ -127,10 +131,17 @@ class Infill(Modelling):
             state.history.append((state.rows, data.best.F))
         if surrogate.noise.any():
             rows, done = surrogate.estimates(Sites.of(rows.Z, rows.Y))[0], rows[~rows.evaluated]
-        chooser = Chooser.of(surrogate, data, rows, np.concatenate([done.Z, known.pending]), rng)
-        shortlist = chooser.search(rows.Z[leaders(rows)], known.shortlist, k, rng)
-        known.shortlist = shortlist.Z
-        return chooser.batch(shortlist, k, known.pending, repeats)
+        good, picks = rows.Z[leaders(rows)], rows.Z[:0]
+        parts = min(k, MOST_PARTS, max(1, k * LEAST_CHOICES // (state.rows + self.rows)))
+        for turn, part in enumerate(np.array_split(np.arange(k), parts)):
+            daring = turn % 2 == 0 if parts > 1 else rng.random() < DARING_SHARE
+            pending = np.concatenate([known.pending, picks])
+            taken = np.concatenate([done.Z, pending])
+            chooser = Chooser.of(surrogate, data, rows, taken, daring, rng)
+            shortlist = chooser.search(good, known.shortlist, len(part), rng)
+            known.shortlist = shortlist.Z
+            picks = np.concatenate([picks, chooser.batch(shortlist, len(part), pending, repeats)])
+        return picks
 
     def _random(self, state: State, rows: Points) -> Floats:
         """New rows; none only if the space has no more."""

@@ -24,7 +24,9 @@ from pymoo_psl.surrogate import Surrogate
 
 # A solver seeks out where a model errs, so it sees outputs this many standard errors worse than
 # they are predicted: objectives, and exact constraints, whose wide berth costs little.
-OBJECTIVE_SDS, SOUGHT_SDS = 1.0, 3.0
+OBJECTIVE_SDS, SOUGHT_SDS = 1.0, 6.0
+# Once the front has stopped moving, it lies among evaluated rows, and this is enough.
+SETTLED_SDS = 3.0
 # The same for noisy constraints, and for links between evaluated rows, which nothing sought out.
 CONSTRAINT_SDS = 2.0
 # What learning on the models may take. More gains nothing beside their errors.
@@ -41,9 +43,10 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     data = estimated(state, surrogate)
     if not len(data.best):
         return Outcome(data, Front.of(data.best), 1.0, False)
-    wary = surrogate.wary()
+    gain, wary = _late_gain(state, data), surrogate.wary()
+    sds = SETTLED_SDS if gain < NOTABLE_GAIN else SOUGHT_SDS
     task, best = _as_modelled(state.task, data.best, wary)
-    front = Front.of(best[:0]) if repairs else _optimised(task, wary)
+    front = Front.of(best[:0]) if repairs else _optimised(task, wary, sds)
     if not (is_accurate(surrogate, data, USABLE) or surrogate.noise.any()):
         F, rivals = data.scale(front.nodes.F) + CLEAR_LEAD, data.scale(best.F)
         front = front.only(~dominating(F, rivals))
@@ -51,7 +54,6 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     nodes, links = (front.nodes, front.links) if repairs else front.table(data.scale)
     predicted = ~among(nodes, best) | surrogate.noise.any()
     front, predicted, errors = _with_estimates(nodes, links, predicted, surrogate)
-    gain = _late_gain(state, data)
     return Outcome(
         *(data, front, gain),
         complete=is_accurate(surrogate, data) and gain < NOTABLE_GAIN,
@@ -98,9 +100,9 @@ def _as_modelled(task: Task, best: Points, surrogate: Surrogate) -> tuple[Task, 
     return task, Points(best.Z, Y, m)
 
 
-def _optimised(task: Task, surrogate: Surrogate) -> Front:
+def _optimised(task: Task, surrogate: Surrogate, sds: float) -> Front:
     training = DefaultTraining(task, np.random.default_rng(0))
-    return _served(training, surrogate, SOUGHT_SDS)
+    return _served(training, surrogate, sds)
 
 
 def _merged(task: Task, surrogate: Surrogate, front: Front, best: Points) -> Front:
@@ -118,7 +120,9 @@ def _served(training: DefaultTraining, surrogate: Surrogate, exact_sds: float) -
     m, n_more = surrogate.n_obj, len(surrogate.models) - surrogate.n_out
     inside = np.where(surrogate.noise[m:] > 0, CONSTRAINT_SDS, exact_sds)
     # The model of failure is a step, and so in doubt even among rows that all had values.
-    sds = np.concatenate([[OBJECTIVE_SDS] * m, inside, [exact_sds - 1] * n_more])
+    sds = np.concatenate(
+        [[OBJECTIVE_SDS] * m, inside, [min(exact_sds - 1, CONSTRAINT_SDS)] * n_more]
+    )
     conditions = Conditions(0, np.zeros(len(sds)), n_discrete=int(training.space.discrete.sum()))
     for generations in range(MOST_GENERATIONS, -1, -1):
         request = training.ask(Budget(MOST_ROWS - training.state.rows, generations), conditions)

@@ -23,17 +23,17 @@ from pymoo_psl.surrogate.sites import unseen
 VARIED, RANDOM, ROUNDS, PER_ROUND = 250, 50, 4, 80
 # The candidates that a round varies, and that are kept for the next choice, besides the batch's.
 PARENTS, KEPT = 8, 40
-# The share of the choices that look far beyond the front, and how much more errors count in them.
-DARING_SHARE, DARING = 0.3, 2.0
-# In these, an objective may also stray from its model by up to so many ranges per box width from
+# A daring choice looks far beyond the front, and errors count this many times in it.
+DARING = 2.0
+# There an objective may also stray from its model by up to so many ranges per box width from
 # the nearest known row. A model that is sure and wrong would otherwise never learn of it.
-MOST_DISTRUST = 0.6
+MOST_DISTRUST = 1.0
 # Under noise, errors are inflated up to this many times the noise. Rows beside the front then get
 # chosen too, and only those show in which direction it is wrong.
 NOISY_DARING = 2.0
-# There a constraint that is predicted to be broken may stray by this many times its value.
+# A constraint that is predicted to be broken may stray by this many times its value.
 CONSTRAINT_DISTRUST = 5
-# The others look this share of the ranges beyond it, without its ends that gain less than this
+# Other choices look this share of the ranges beyond it, without its ends that gain less than this
 # share of what they cost.
 MARGIN, LEAST_TRADE = 0.1, 0.01
 # Gains lie in the objectives' lower tails, about this many standard errors out.
@@ -92,16 +92,22 @@ class Chooser:
 
     @classmethod
     def of(
-        cls, surrogate: Surrogate, data: Data, rows: Points, taken: Floats, rng: np.random.Generator
+        cls,
+        surrogate: Surrogate,
+        data: Data,
+        rows: Points,
+        taken: Floats,
+        daring: bool,
+        rng: np.random.Generator,
     ) -> "Chooser":
         """For gains over ``data.best``. A close reference point fills the front in, but could trap
-        the search in one piece of it, so now and then a far one is drawn."""
+        the search in one piece of it, so a `daring` choice draws a far one."""
         scale, best, seen = data.scale, data.best.F, rows.F[rows.evaluated]
         seen = seen if len(seen) else np.zeros((1, rows.n_obj))
         if len(best) < 2:
             sizes = seen.std(0)
             scale = Scale(best[0] if len(best) else seen.max(0), np.where(sizes > 0, sizes, 1.0))
-        F, seen, daring = scale(best), scale(seen), rng.random() < DARING_SHARE
+        F, seen = scale(best), scale(seen)
         reference = np.full(rows.n_obj, 1 + (10 ** rng.uniform(-0.5, 1) if daring else MARGIN))
         if len(F) > 1 and not daring:
             core = F[non_dominated(F + LEAST_TRADE * F.sum(1, keepdims=True))]
