@@ -111,6 +111,7 @@ def main():
 if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore", FrontWarning)
+    warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
     torch.set_num_threads(1)
     with threadpool_limits(1):
         main()

@@ -11,7 +11,7 @@ from pymoo_psl.core.dominance import dominating, gained, non_dominated, volume
 from pymoo_psl.core.exchange import Conditions, Reply
 from pymoo_psl.core.points import Points, among
 from pymoo_psl.core.task import Task
-from pymoo_psl.core.tuning import CLEAR_LEAD, LATE_SHARE, NOTABLE_GAIN
+from pymoo_psl.core.tuning import CLEAR_LEAD, LATE_SHARE, LEAST_SOLUTIONS, NOTABLE_GAIN
 from pymoo_psl.front.graph import Front
 from pymoo_psl.model.spread import even_positions, even_rows
 from pymoo_psl.phases.ending import Complete
@@ -25,7 +25,7 @@ from pymoo_psl.surrogate import Surrogate
 # A solver seeks out where a model errs, so it sees outputs this many standard errors worse than
 # they are predicted: objectives, and exact constraints, whose wide berth costs little.
 OBJECTIVE_SDS, SOUGHT_SDS = 1.0, 6.0
-# Once the front has stopped moving, it lies among evaluated rows, and this is enough.
+# This is enough on a front that has stopped moving, and is dense with evaluated rows.
 SETTLED_SDS = 3.0
 # The same for noisy constraints, and for links between evaluated rows, which nothing sought out.
 CONSTRAINT_SDS = 2.0
@@ -44,7 +44,8 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     if not len(data.best):
         return Outcome(data, Front.of(data.best), 1.0, False)
     gain, wary = _late_gain(state, data), surrogate.wary()
-    sds = SETTLED_SDS if gain < NOTABLE_GAIN else SOUGHT_SDS
+    settled = gain < NOTABLE_GAIN and len(data.best) >= LEAST_SOLUTIONS
+    sds = SETTLED_SDS if settled else SOUGHT_SDS
     task, best = _as_modelled(state.task, data.best, wary)
     front = Front.of(best[:0]) if repairs else _optimised(task, wary, sds)
     if not (is_accurate(surrogate, data, USABLE) or surrogate.noise.any()):
