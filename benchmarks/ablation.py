@@ -55,12 +55,13 @@ def volume(F):
 
 
 def measure(name, budget, seed):
-    """The gap, the time, and whether the report wrongly saw no use in more budget."""
+    """The gap and the time of the default plan, without models."""
     problem, (ideal, size, best) = build(name), reference(name)
-    result, seconds = timed(minimize, problem, PSLAlgorithm(), BUDGETS[budget], seed=seed)
+    result, seconds = timed(
+        minimize, problem, PSLAlgorithm(costly=False), BUDGETS[budget], seed=seed
+    )
     gap = 1 - volume((front_of(problem, predictions(result)) - ideal) / size) / best
-    content = result.pareto_set is not None and not result.pareto_set.run.more_budget_helps
-    return gap, seconds, content and gap > 0.01
+    return gap, seconds
 
 
 def measure_all(names, seeds):
@@ -99,7 +100,6 @@ def main():
     parser.add_argument("--against", type=Path)
     options = parser.parse_args()
     now = measure_all(options.problems, options.seeds)
-    print(f"Wrongly saw no use in more budget: {now[..., 2].sum():.0f} of {now[..., 2].size} runs")
     if options.save:
         np.savez(options.save, now)
 

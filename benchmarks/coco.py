@@ -74,7 +74,9 @@ def best_known(functions):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         with functions[0].observe_with(cocoex.Observer("bbob-biobj", "")) as function:
             function(function.initial_solution)
-        return float(re.search(r"reference value = (\S+)", next(Path().rglob("*.dat")).read_text())[1])
+        return float(
+            re.search(r"reference value = (\S+)", next(Path().rglob("*.dat")).read_text())[1]
+        )
 
 
 def leads(number, n_var, budget, seed):

@@ -223,3 +223,13 @@ def test_many_variables_without_gradients_probe_a_subspace(f, box, best):
     result = learn(Plain(f, 400, 2, *box), ("n_eval", 25_000))
     assert result.gradient_route == "differences"
     assert gap(f(answers(result, 2000)), best) < 0.5
+
+
+@pytest.mark.parametrize("name", ["hv2", "tche", "epo"])
+def test_every_scalarization_that_can_be_aimed_gives_the_same_set(name):
+    weights = np.linspace([0, 1], [1, 0], 101)
+    ours, default = (
+        learn(Plain(bowls, 4, 2, -1, 2), scalarization=s).pareto_set.predict(weights)
+        for s in (name, "hv1")
+    )
+    np.testing.assert_allclose(bowls(ours), bowls(default), atol=1e-3)

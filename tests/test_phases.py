@@ -23,6 +23,7 @@ from pymoo_psl.phases.sample import Sample
 from pymoo_psl.phases.schedule import Schedule
 from pymoo_psl.phases.searches import Adapt, Cut, Descend
 from pymoo_psl.phases.solve import SolveRound
+from pymoo_psl.phases.spending import next_round
 from pymoo_psl.phases.state import Stage
 from pymoo_psl.phases.zoom import Zoom
 from pymoo_psl.plans.default import DefaultTraining, next_phases
@@ -40,7 +41,7 @@ def sampled(function):
 def after_a_round(function, state=None):
     state = state or sampled(function)
     function.run(state, Explore(), Calibrate())
-    function.run(state, SolveRound(state.next_round(Budget())), Link(), Review())
+    function.run(state, SolveRound(next_round(state, Budget())), Link(), Review())
     return state
 
 
@@ -79,7 +80,9 @@ def test_each_search_closes_in_on_the_front(search):
     assert lag(state.data.best).min() < (0.15 if search is Evolve else 0.01)
 
 
-@pytest.mark.parametrize("phase", [Evolve, Screen, Shift, Adapt, Descend, Cut, Explore, Refine, Fill])
+@pytest.mark.parametrize(
+    "phase", [Evolve, Screen, Shift, Adapt, Descend, Cut, Explore, Refine, Fill]
+)
 @pytest.mark.parametrize("rows", [0, 7, 130])
 def test_no_phase_exceeds_its_budget(phase, rows):
     function = two_bowls()

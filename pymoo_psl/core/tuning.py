@@ -120,7 +120,8 @@ CONVEX_SHARE, COUPLED_SHARE = 0.9, 0.6
 SURGING_GAIN = 0.05
 # A shift is by a difference among this many neighbours, blurred by this share of its length.
 NEIGHBOURS, BLUR = 16, 0.3
-# The adaptive strategy's goals, and their steps per square root of the variables: enough to close in on a basin.
+# The adaptive strategy's goals, and their steps per square root of the variables: enough to close
+# in on a basin.
 ADAPTIVE_GOALS, ADAPTIVE_STEPS = 8, 20
 # The size of its first steps, when it starts afresh.
 WIDE_STEP = 0.3

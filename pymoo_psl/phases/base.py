@@ -37,4 +37,4 @@ class Search(Phase):
     @staticmethod
     def first_cost(state: State) -> float:
         """About how many rows the first epoch takes."""
-        return EPOCH * state.population_size
+        return EPOCH * state.population.size

@@ -6,6 +6,7 @@ from pymoo_psl.core.tuning import EPOCH, MOST_BEST_ROWS
 from pymoo_psl.front.graph import links_per_node
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.link import Link
+from pymoo_psl.phases.spending import wanted_nodes
 from pymoo_psl.phases.state import Stage, State
 
 
@@ -28,7 +29,7 @@ class Fill(Link):
     def ask(self, state: State, budget: Budget) -> Request | None:
         while (request := super().ask(state, budget)) is None:
             room = int(min(budget.rows / (2 * links_per_node(state.domain.n_obj)), MOST_BEST_ROWS))
-            missing = min(state.wanted_nodes(budget) - len(state.front.nodes), room)
+            missing = min(wanted_nodes(state, budget) - len(state.front.nodes), room)
             if missing <= 0 or len(state.front.links) <= 1 or budget.generations < 2:
                 return None
             state.front = state.front.halved(state.data.scale, missing)
@@ -51,7 +52,7 @@ class UseUp(Phase):
 
     def ask(self, state: State, budget: Budget) -> Request | None:
         if budget.affords(1) and not (budget.may_stop or budget.timed):
-            Z = state.children(int(min(budget.rows, EPOCH * state.population_size)))
+            Z = state.children(int(min(budget.rows, EPOCH * state.population.size)))
             if len(Z):
                 return Request(Z)
         state.data.update()

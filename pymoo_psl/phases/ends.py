@@ -17,6 +17,7 @@ from pymoo_psl.core.tuning import (
     SIDE_SHARE,
 )
 from pymoo_psl.phases.solve import Solve
+from pymoo_psl.phases.spending import spendable
 from pymoo_psl.phases.state import State
 from pymoo_psl.solvers.adaptive import Adaptive
 from pymoo_psl.solvers.base import Solver
@@ -43,7 +44,7 @@ class SolveEnds(Solve):
             if state.ends_solved or state.schedule.rough or len(data.best) < 2:
                 return None
             self.objectives = np.arange(m)
-        left, price = state.spendable(budget), state.conditions.gradient_price(state.domain.n_var)
+        left, price = spendable(state, budget), state.conditions.gradient_price(state.domain.n_var)
         rows = SIDE_SHARE * left.rows
         steps = int(min(END_STEPS, SIDE_SHARE * left.generations))
         if rows < FEWEST_STEPS * price * m or not steps or state.noise.max() > PRECISION / 100:

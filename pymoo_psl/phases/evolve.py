@@ -20,6 +20,7 @@ from pymoo_psl.core.tuning import (
 )
 from pymoo_psl.model.spread import even_rows
 from pymoo_psl.phases.base import Search
+from pymoo_psl.phases.spending import only_searches_remain
 from pymoo_psl.phases.state import State
 from pymoo_psl.solvers.evolution import offspring, survivors
 from pymoo_psl.solvers.regression import Regression
@@ -54,7 +55,7 @@ class Evolve(Search):
     def _begin(self, state: State, budget: Budget) -> None:
         """Around a converged front, children need no selection in between, so they come in two
         large generations."""
-        size, nodes = state.population_size, state.front.nodes
+        size, nodes = state.population.size, state.front.nodes
         if len(nodes):
             state.select(nodes[state.rng.permutation(len(nodes))[: 2 * size]])
         self.children = size
@@ -63,7 +64,7 @@ class Evolve(Search):
         if state.converged:
             self.generations = 2
             self.children = int(min(EPOCH * size / 2, max(SIDE_SHARE / 2 * budget.rows, size)))
-            if budget.generations == inf and state.only_searches_remain(budget):
+            if budget.generations == inf and only_searches_remain(state, budget):
                 self.children = min(2 * EPOCH * size, state.domain.most_rows)
                 self.generations = EPOCH
 
@@ -86,7 +87,7 @@ class Shift(Evolve):
         return False
 
     def _begin(self, state: State, budget: Budget) -> None:
-        self.children, self.generations = 4 * state.population_size, EPOCH // 4
+        self.children, self.generations = 4 * state.population.size, EPOCH // 4
 
     def breed(self, state: State, k: int) -> Floats:
         data, rng = state.data, state.rng
@@ -126,13 +127,13 @@ class Screen(Evolve):
         data, space, rng = state.data, state.domain.space, state.rng
         if self.model is None or self.generations % 4 == 0:
             rows = data.recent(FITTED_ROWS)
-            self.model = Regression(rows[rows.evaluated].joined(state.population), space)
-        chosen, parents = state.population[:0], state.population.Z
+            self.model = Regression(rows[rows.evaluated].joined(state.population.members), space)
+        chosen, parents = state.population.members[:0], state.population.members.Z
         for _ in range(3):
             Z = offspring(parents, SCREENING * k // 3, space, rng)
             Z = data.unseen(np.vstack([chosen.Z, space.mutate(Z, rng, np.arange(0, len(Z), 2))]))
             chosen = survivors(Points(Z, self.model.predict(Z), chosen.n_obj), k, data)
-            parents = np.vstack([chosen.Z, state.population.Z])[
-                rng.permutation(len(chosen) + len(state.population))
+            parents = np.vstack([chosen.Z, state.population.members.Z])[
+                rng.permutation(len(chosen) + len(state.population.members))
             ]
         return chosen.Z

@@ -26,6 +26,7 @@ from pymoo_psl.phases.base import Phase, Search
 from pymoo_psl.phases.evolve import Evolve, Screen, Shift
 from pymoo_psl.phases.hop import Hop
 from pymoo_psl.phases.searches import Adapt, Cut, Descend
+from pymoo_psl.phases.spending import only_searches_remain, spendable
 from pymoo_psl.phases.state import Stage, State
 
 SEARCHES: tuple[type[Search], ...] = (Adapt, Cut, Screen, Hop, Evolve, Shift, Descend)
@@ -51,12 +52,12 @@ class Explore(Phase):
 
     def ask(self, state: State, budget: Budget) -> Request | None:
         self.allowance = self.allowance or self._begin(state, budget)
-        spendable = state.spendable(budget)
+        left = spendable(state, budget)
         while True:
             if self.search is None:
                 self.search, self.cost = self._next(state, budget)(), 0
                 self.activity, self.before = self.search.activity, state.data.best.F
-            if (request := self.search.ask(state, spendable.within(self.allowance))) is not None:
+            if (request := self.search.ask(state, left.within(self.allowance))) is not None:
                 return request
             self.search = None
             if not self.cost and self.activity != Evolve.activity:
@@ -65,7 +66,7 @@ class Explore(Phase):
             self._judge(state, budget)
             if self.surging:
                 self.allowance = replace(self.allowance, rows=max(self.allowance.rows, self.cost))
-            more = self.cost and spendable.within(self.allowance).affords(1)
+            more = self.cost and left.within(self.allowance).affords(1)
             if state.patience <= 0 or not more:
                 return None
 
@@ -76,7 +77,7 @@ class Explore(Phase):
         rows = state.conditions.price(request)
         self.allowance = Budget(self.allowance.rows - rows, self.allowance.generations - 1)
         exact = request.gradients and not state.conditions.probes
-        cost = max(rows, state.population_size * (STEP_GENERATIONS if exact else 1))
+        cost = max(rows, state.population.size * (STEP_GENERATIONS if exact else 1))
         self.cost, state.patience = self.cost + cost, state.patience - cost
 
     def _begin(self, state: State, budget: Budget) -> Budget:
@@ -85,8 +86,8 @@ class Explore(Phase):
             state.merge()
             state.searched_gain = 0.0
         state.stage = Stage.EXPLORED
-        state.resize_population(budget)
-        if state.domain.space.discrete.all() or state.only_searches_remain(budget):
+        state.population.resize(state.rows + budget.rows)
+        if state.domain.space.discrete.all() or only_searches_remain(state, budget):
             return Budget()
         if state.domain.n_var > MOST_EVOLVED_VARIABLES:
             return Budget(0)
@@ -105,7 +106,7 @@ class Explore(Phase):
         rates = np.array([account.rate for account in accounts]) + 1e-300
         costs = [a.cost or kind.first_cost(state) for kind, a in zip(kinds, accounts, strict=True)]
         waited = np.array([state.rows - account.ended for account in accounts]) / costs
-        stalled = rates.max() * EPOCH * state.population_size < state.notable_gain
+        stalled = rates.max() * EPOCH * state.population.size < state.notable_gain
         share = STALLED_SHARE if stalled and not budget.may_stop else IDLE_SHARE
         owed = share * waited * (not self.surging)
         return kinds[np.maximum(rates, owed * rates.max()).argmax()]
@@ -126,4 +127,4 @@ class Explore(Phase):
         account = state.accounts[self.activity]
         account.rate += (gain / max(self.cost, 1) - account.rate) / min(2, account.epochs + 1)
         account.epochs += 1
-        account.cost, account.ended = max(self.cost, EPOCH * state.population_size), state.rows
+        account.cost, account.ended = max(self.cost, EPOCH * state.population.size), state.rows

@@ -50,7 +50,7 @@ class Hop(Solve, Search):
         counts = np.flatnonzero(space.discrete & ~space.unordered)
         counts = state.rng.permutation(counts)[:MOST_SLOPES]
         price = HOP_STEPS * state.conditions.gradient_price(space.n_var) + len(counts)
-        count = int(min(budget.rows, EPOCH * state.population_size) / price)
+        count = int(min(budget.rows, EPOCH * state.population.size) / price)
         if count < 2 or budget.generations < MOST_STEPS:
             return None
         spread = even_rows(data.scale(data.best.F), count)

@@ -158,6 +158,6 @@ class HandOver(Phase):
 
     def ask(self, state: State, budget: Budget) -> None:
         if self.known.turn is Turn.ON:
-            state.resize_population(budget)
+            state.population.resize(state.rows + budget.rows)
             state.select(state.data.best or state.data.closest)
         self.known.turn = Turn.OVER

@@ -17,6 +17,7 @@ from pymoo_psl.core.tuning import (
 from pymoo_psl.front.graph import distinct, links_per_node
 from pymoo_psl.phases.aims import goals_through
 from pymoo_psl.phases.solve import Solve
+from pymoo_psl.phases.spending import spendable
 from pymoo_psl.phases.state import State
 from pymoo_psl.solvers.base import Solver
 from pymoo_psl.solvers.sqp.descent import SQP
@@ -41,7 +42,7 @@ class Refine(Solve):
         losses[np.flatnonzero(front.holds)] = front.deviations(scale) * front.lengths(
             front.links, scale
         )
-        left, price = state.spendable(budget), state.conditions.gradient_price(state.domain.n_var)
+        left, price = spendable(state, budget), state.conditions.gradient_price(state.domain.n_var)
         affordable = left.rows / (2 * (FEWEST_STEPS * price + links_per_node(m))) / 2
         worst = np.argsort(-losses)[: int(min(affordable, REFINED_SHARE * len(pairs) + 1))]
         self.pairs = pairs[worst[losses[worst] > PRECISION / 2]]

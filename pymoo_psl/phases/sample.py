@@ -18,12 +18,12 @@ class Sample(Phase):
         self.asked = False
 
     def ask(self, state: State, budget: Budget) -> Request | None:
-        state.resize_population(budget)
-        size, starts = state.population_size, state.task.starts
+        state.population.resize(state.rows + budget.rows)
+        size, starts = state.population.size, state.task.starts
         hopeless = state.rows >= MOST_FAILED_ROWS or not budget.affords(size)
         hopeless |= state.data.exhausted
-        if hopeless or (self.asked and len(state.population)):
-            state.stage = Stage.SOLVED if len(state.population) else Stage.DONE
+        if hopeless or (self.asked and len(state.population.members)):
+            state.stage = Stage.SOLVED if len(state.population.members) else Stage.DONE
             return None
         most = min(len(starts), (budget.rows - size) / 3, state.domain.most_rows)
         starts = starts[np.linspace(0, len(starts) - 1, int(most)).astype(int)]

@@ -85,7 +85,7 @@ class SolveRound(Solve):
         size, basis = self.size, None
         starts, goals, self.aims, state.spacing = plan_round(state, size)
         if size.in_subspace:
-            known = state.front.nodes.joined(state.population[:1])
+            known = state.front.nodes.joined(state.population.members[:1])
             basis = probing_basis(known.Z, SUBSPACE, state.rng)
         return SQP(state.job(starts, goals, size.steps, basis), state.curvatures), size.rows
 

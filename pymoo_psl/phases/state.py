@@ -7,7 +7,6 @@ from enum import Enum, auto
 import numpy as np
 
 from pymoo_psl.arrays import Floats
-from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.data import Data
 from pymoo_psl.core.exchange import Conditions, Domain
 from pymoo_psl.core.points import Points
@@ -17,25 +16,20 @@ from pymoo_psl.core.task import Task
 from pymoo_psl.core.tuning import (
     EPOCH,
     LEAST_POPULATION,
-    LEAST_SOLUTIONS,
     LONGEST_LINK,
-    MOST_BEST_ROWS,
     MOVING_GAIN,
     NOTABLE_GAIN,
     PATIENCE,
-    POPULATION,
     PRECISION,
-    RELAXED_SHARE,
-    SIDE_SHARE,
     SLACK,
 )
-from pymoo_psl.front.graph import Front, links_per_node
+from pymoo_psl.front.graph import Front
 from pymoo_psl.front.merging import completed, with_gains
-from pymoo_psl.phases.schedule import RoundSize, Schedule
+from pymoo_psl.phases.schedule import Schedule
 from pymoo_psl.scalarizations import RayScalarization
 from pymoo_psl.solvers.base import Job
-from pymoo_psl.solvers.evolution import offspring, ranked, survivors
 from pymoo_psl.solvers.goals import Goals
+from pymoo_psl.solvers.population import Population
 from pymoo_psl.solvers.sqp.curvature import Memory
 
 
@@ -86,9 +80,7 @@ class State:
         #: The nodes when all of their neighbours were last known to be checked.
         self.linked = self.front.nodes
 
-        self.population, self.population_size = Points.none(domain), LEAST_POPULATION
-        #: The best rows if constraints are ignored. They cross what is infeasible.
-        self.relaxed = self.population
+        self.population = Population(self.data, rng)
         #: The rows that the searches may still take without a gain.
         self.patience = 0
         #: What the searches have gained since the last round.
@@ -115,7 +107,7 @@ class State:
         self.task = replace(self.task, domain=domain, starts=self.task.starts[:0])
         self.data.move_to(domain, moved)
         self.front = self.trained = Front.of(moved(self.front.nodes))
-        self.population, self.relaxed = moved(self.population), moved(self.relaxed)
+        self.population.move(moved)
         self.schedule = Schedule(domain)
         self.stage, self.patience, self.curvatures = Stage.NEW, 0, Memory()
         self.calibrated = self.ends_solved = False
@@ -168,7 +160,7 @@ class State:
     @property
     def starts(self) -> Points:
         """Where solvers start: the best solutions, or else the least infeasible."""
-        return self.data.best if len(self.data.best) else self.population[: LEAST_POPULATION // 2]
+        return self.data.best or self.population.members[: LEAST_POPULATION // 2]
 
     @property
     def central(self) -> Points:
@@ -200,44 +192,19 @@ class State:
             return with_gains(front, data, self.spacing)[0]
         return completed(front, data, self.spacing, seen)
 
-    # The population
-
-    def resize_population(self, budget: Budget) -> None:
-        most = min((self.rows + budget.rows) / (4 * EPOCH), self.domain.most_rows / EPOCH)
-        self.population_size = int(np.clip(most, LEAST_POPULATION, POPULATION))
+    # The searches
 
     def select(self, points: Points) -> None:
-        rivals = self.population.joined(points)
-        self.population = survivors(rivals, self.population_size, self.data)
-        if len(self.domain.room) and not self.converged:
-            rivals = self.relaxed.joined(points[points.evaluated])
-            self.relaxed = rivals[ranked(self.data.scale.tilted(rivals.F), self.population_size)]
+        self.population.select(points, relaxing=not self.converged)
 
     def children(self, k: int) -> Floats:
-        """Up to `k` rows that were never evaluated; none only if the space is exhausted."""
-        space, unseen = self.domain.space, self.data.unseen
-        bred = offspring(self.population.Z, k, space, self.rng)
-        if not (self.converged or self.relaxed.feasible.all()) and (
-            count := int(RELAXED_SHARE * k)
-        ):
-            size = min(len(self.relaxed), len(self.population))
-            both = np.stack([self.relaxed.Z[:size], self.population.Z[:size]], axis=1)
-            bred[-count:] = offspring(np.concatenate(both), count, space, self.rng)
-        Z = unseen(bred)
-        for _ in range(10):
-            if len(Z) >= k:
-                return Z[:k]
-            Z = unseen(np.vstack([Z, bred := space.mutate(bred, self.rng)]))
-        small = space.size <= self.domain.most_rows
-        return (
-            Z if len(Z) else unseen(space.every_row() if small else space.sample(k, self.rng))[:k]
-        )
+        return self.population.children(k, relaxing=not self.converged)
 
     def encourage(self, fully: bool) -> None:
         """Let the searches go on without a gain: for two epochs, or long enough to find another
         basin, which a convex landscape does not have."""
         generations = PATIENCE if fully and not self.convex else 2 * EPOCH
-        self.patience = max(self.patience, generations * self.population_size)
+        self.patience = max(self.patience, generations * self.population.size)
 
     def job(self, starts: Floats, goals: Goals, steps: int, basis: Floats | None = None) -> Job:
         """Corners are solved more precisely than the rest, to follow the faint tilt."""
@@ -248,41 +215,3 @@ class State:
         tolerance = PRECISION * np.where(goals.corners.any(1), 0.01, 1)
         slack = SLACK * self.spacing
         return Job(starts, goals, domain, self.data.scale, steps, tolerance, slack, basis)
-
-    # The budget
-
-    @property
-    def enough_nodes(self) -> int:
-        """With two objectives, the result's table also has the middle of every link."""
-        return LEAST_SOLUTIONS // 2 + 3 if self.domain.n_obj == 2 else LEAST_SOLUTIONS
-
-    def wanted_nodes(self, budget: Budget) -> int:
-        """A fixed budget goes on checking a curve's links, in ever shorter pieces."""
-        if budget.may_stop or self.domain.n_obj > 2 or (self.schedule.rough and not self.convex):
-            return self.enough_nodes
-        share = SIDE_SHARE * (self.rows + budget.rows)
-        return int(
-            np.clip(share, self.enough_nodes, min(MOST_BEST_ROWS, self.domain.most_rows) / 4)
-        )
-
-    def spendable(self, budget: Budget) -> Budget:
-        """The budget less what it takes to link the solutions that the searches add."""
-        total, n_obj = self.rows + budget.rows, self.domain.n_obj
-        loose = max(len(self.data.best), 2 * self.enough_nodes) * links_per_node(n_obj)
-        loose = max(loose, self.wanted_nodes(budget))
-        share = SIDE_SHARE * (1 + (n_obj == 2 and self.schedule.nodes < self.enough_nodes))
-        rows = 0 if self.domain.space.discrete.all() else min(share * total, loose)
-        generations = budget.generations - 2
-        return replace(budget, rows=budget.rows - rows, generations=generations)
-
-    def must_spend(self, budget: Budget) -> bool:
-        """Whether a fixed budget has rows left for the searches."""
-        return not (budget.may_stop or self.data.exhausted) and self.spendable(budget).affords(1)
-
-    def only_searches_remain(self, budget: Budget) -> bool:
-        return self.refined and not (budget.may_stop or self.next_round(budget))
-
-    def next_round(self, budget: Budget) -> RoundSize | None:
-        # Until the route is known, assume the cheapest.
-        conditions = self.conditions if self.calibrated else replace(self.conditions, probes=0)
-        return self.schedule.next_round(self.spendable(budget), conditions, self.noise, self.moving)

@@ -20,6 +20,7 @@ from pymoo_psl.phases.refine import Refine
 from pymoo_psl.phases.review import Review
 from pymoo_psl.phases.sample import Sample
 from pymoo_psl.phases.solve import SolveRound
+from pymoo_psl.phases.spending import must_spend, next_round
 from pymoo_psl.phases.state import Stage, State
 from pymoo_psl.phases.zoom import Zoom
 from pymoo_psl.plans.training import Outcome, Training
@@ -31,11 +32,11 @@ def next_phases(state: State, budget: Budget) -> list[Phase]:
         return [Sample()]
     if state.stage is Stage.SOLVED:
         return [Explore(), Calibrate()]
-    if state.stage is Stage.EXPLORED and (size := state.next_round(budget)) is not None:
+    if state.stage is Stage.EXPLORED and (size := next_round(state, budget)) is not None:
         return [SolveRound(size), Link(), Review(), SolveEnds(), Zoom()]
     if state.stage is Stage.EXPLORED and not state.refined:
         return [Link(), Refine(), Link(), Refine(), Link()]
-    if state.stage is Stage.EXPLORED and state.must_spend(budget):
+    if state.stage is Stage.EXPLORED and must_spend(state, budget):
         return [Explore()]
     if state.stage is not Stage.DONE:
         return [Settle(), Link(), Fill(), Complete(), Link(), UseUp()]
@@ -60,7 +61,7 @@ class DefaultTraining(Training):
         super().resume()
         self.last_row = self.state.rows + DEFAULT_ROWS
         self.state.schedule.extend()
-        self.state.stage = Stage.SOLVED if len(self.state.population) else Stage.NEW
+        self.state.stage = Stage.SOLVED if len(self.state.population.members) else Stage.NEW
 
     @property
     def progress(self) -> float:

@@ -1,7 +1,7 @@
 """Quasi-Newton descent of many solutions at once, each on its own goal.
 
-The method is sequential quadratic programming. It treats the kinks of the loss, the constraints
-and the bounds exactly, and that is where most Pareto sets lie.
+The method is sequential quadratic programming. Its steps follow the kinks of the loss, the
+constraints and the bounds, and that is where most Pareto sets lie.
 """
 
 from dataclasses import dataclass
