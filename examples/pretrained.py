@@ -68,7 +68,8 @@ class Sentences:
         return torch.stack([task, (embeddings - self.original[rows]).square().sum(1).mean()])
 
     def on_mini_batch(self, model: nn.Module) -> Tensor:
-        return self.losses(model, torch.randint(len(self.labels), (MINI_BATCH,)))
+        size = min(MINI_BATCH, len(self.labels) // 8)
+        return self.losses(model, torch.randint(len(self.labels), (size,)))
 
     @torch.no_grad()
     def scores(self, models: Iterable[nn.Module]) -> np.ndarray:
