@@ -140,6 +140,13 @@ def test_a_feasible_island_is_found_where_its_constraint_is_flat_outside():
     assert learn_from(Plain(lambda x: list(x.T), 2, g=island), 60).pareto_set is not None
 
 
+def test_a_sloping_constraint_leads_to_its_small_feasible_region():
+    def ball(x):  # a 3,000th of the box
+        return [np.linalg.norm(x - 0.5, axis=1) - 1]
+
+    assert learn_from(Plain(bowls, 5, 2, -3.0, 4.0, g=ball), 30).pareto_set is not None
+
+
 @pytest.mark.parametrize("simulated", [False, True])
 def test_answers_keep_out_of_where_rows_have_no_values(simulated):
     def holed(x):

@@ -122,9 +122,7 @@ class Chooser:
             factor += (
                 rng.random() * NOISY_DARING * surrogate.noise[:m] / (surrogate.errors[:m] + 1e-300)
             )
-        distrust = (
-            MOST_DISTRUST * rng.random() ** 2 if (daring or not len(best)) and not noisy else 0
-        )
+        distrust = MOST_DISTRUST * rng.random() ** 2 if daring and not noisy else 0
         return cls(surrogate, data.domain, scale, region, factor, distrust, taken, len(best) > 0)
 
     def rated(self, Z: Floats) -> Candidates:
@@ -141,7 +139,7 @@ class Chooser:
                 np.hypot(spread, stray),
                 np.hypot(doubt, CONSTRAINT_DISTRUST * stray * C.clip(0)),
             )
-        chance = np.exp(log_ndtr((-C / doubt).clip(-1e6)).sum(1).clip(-500))
+        chance = np.exp(log_ndtr(-C.clip(-1e6 * doubt, 1e6 * doubt) / doubt).sum(1).clip(-500))
         gain = self.gain(self.region, F, spread)
         return Candidates(Z, F, spread, chance, gain)
 
