@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -40,7 +41,7 @@ class RowByRow:
         function = self.problem.elementwise_func(self.problem, *arguments)
         function = function if self.wrap is None else self.wrap(function)
         looped = isinstance(self.problem.elementwise_runner, LoopedElementwiseEvaluation)
-        return function if looped else _Impure(function)
+        return partial(_with_own_arrays, function) if looped else _Impure(function)
 
     def _run(self, function: RowFunction, X: Any) -> list[dict[str, Any]]:
         outs = self.problem.elementwise_runner(function, X)
@@ -64,10 +65,16 @@ class _Impure:
     function: RowFunction
 
     def __call__(self, x: Any) -> dict[str, Any]:
-        return self.function(x)
+        return _with_own_arrays(self.function, x)
 
     def __dask_tokenize__(self) -> str:
         return uuid4().hex
+
+
+def _with_own_arrays(function: RowFunction, x: Any) -> dict[str, Any]:
+    """A simulator may write every row's results into the same buffer."""
+    out = function(x)
+    return {key: v.copy() if isinstance(v, np.ndarray | list) else v for key, v in out.items()}
 
 
 def completed(out: dict[str, Any], problem: Problem) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from pymoo_psl.evaluation.batch import Batch
 from pymoo_psl.evaluation.differences import Differences
 from pymoo_psl.evaluation.elementwise import Wrap
 from pymoo_psl.evaluation.failures import FailureDetector
-from pymoo_psl.evaluation.outputs import constraint_room, stacked, violation
+from pymoo_psl.evaluation.outputs import ENDLESS_MARGIN, constraint_room, stacked, violation
 from pymoo_psl.evaluation.rows import Rows
 from pymoo_psl.evaluation.simulator import Simulator
 from pymoo_psl.evaluation.tables.journal import Journal
@@ -223,6 +223,8 @@ class Evaluator:
     def judged(self, values: Floats) -> tuple[Floats, Mask | None]:
         """The stacked outputs, with NaN where they are missing, and which of them are outlying."""
         n_obj, values = self.problem.n_obj, values * self.signs
+        G = self._split(values)[1]
+        G[G == -np.inf] = -ENDLESS_MARGIN
         if (verdict := self.detector.judge(values)) is None:
             return self._stacked(values), None
         missing = verdict.missing(lambda known: violation(*self._split(known)[1:]) > 0)

@@ -5,6 +5,8 @@ import numpy as np
 from pymoo_psl.arrays import Floats
 
 EQUALITY_TOLERANCE = 1e-4  # pymoo's own
+# Training needs numbers, so this round one stands for the margin of a G of minus infinity.
+ENDLESS_MARGIN = 7.3e29
 
 
 def stacked(F: Floats, G: Floats, H: Floats, limits: Floats, slopes: bool = False) -> Floats:
@@ -23,7 +25,7 @@ def stacked(F: Floats, G: Floats, H: Floats, limits: Floats, slopes: bool = Fals
 def unstacked(Y: Floats, n_obj: int, n_ieq: int, n_eq: int) -> tuple[Floats, Floats, Floats]:
     """F, G and H back from stacked outputs."""
     F, G, above, below, _ = np.split(Y, np.cumsum([n_obj, n_ieq, n_eq, n_eq]), axis=1)
-    return F, G, (above - below) / 2
+    return F, np.where(G == -ENDLESS_MARGIN, -np.inf, G), (above - below) / 2
 
 
 def violation(G: Floats, H: Floats) -> Floats:

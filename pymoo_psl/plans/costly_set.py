@@ -13,7 +13,7 @@ from pymoo_psl.core.points import Points, among
 from pymoo_psl.core.task import Task
 from pymoo_psl.core.tuning import CLEAR_LEAD, LATE_SHARE, LEAST_SOLUTIONS, NOTABLE_GAIN
 from pymoo_psl.front.graph import Front
-from pymoo_psl.model.spread import even_positions, even_rows
+from pymoo_psl.model.spread import even_positions, even_rows, float_keys
 from pymoo_psl.phases.ending import Complete
 from pymoo_psl.phases.knowledge import estimated, is_accurate
 from pymoo_psl.phases.link import Link
@@ -21,6 +21,7 @@ from pymoo_psl.phases.state import Stage, State
 from pymoo_psl.plans.default import DefaultTraining
 from pymoo_psl.plans.training import Outcome
 from pymoo_psl.surrogate import Surrogate
+from pymoo_psl.surrogate.sites import is_among
 
 # A solver seeks out where a model errs, so it sees outputs this many standard errors worse than
 # they are predicted: objectives, and exact constraints, whose wide berth costs little.
@@ -54,10 +55,14 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     front = _merged(task, wary, front, best)
     nodes, links = (front.nodes, front.links) if repairs else front.table(data.scale)
     predicted = ~among(nodes, best) | surrogate.noise.any()
+    if not surrogate.noise.any():
+        nodes, predicted = _with_known_values(nodes, predicted, state.data.rows)
     front, predicted, errors = _with_estimates(nodes, links, predicted, surrogate)
+    # Models that are accurate say nothing of where a repair leads, or of where failures begin.
+    foreseeable = not (repairs or state.data.rows.failed.any())
     return Outcome(
         *(data, front, gain),
-        complete=is_accurate(surrogate, data) and gain < NOTABLE_GAIN,
+        complete=foreseeable and is_accurate(surrogate, data) and gain < NOTABLE_GAIN,
         predicted=predicted,
         errors=errors,
         model_errors=surrogate.errors,
@@ -136,6 +141,14 @@ def _served(training: DefaultTraining, surrogate: Surrogate, exact_sds: float) -
     return training.outcome().front
 
 
+def _with_known_values(nodes: Points, predicted: Mask, rows: Points) -> tuple[Points, Mask]:
+    """The models may arrive at a row that was evaluated, as in a corner or a discrete space."""
+    rows, Y = rows[is_among(rows.Z, nodes.Z)], nodes.Y[:, : rows.Y.shape[1]].copy()
+    node, row = np.nonzero(float_keys(nodes.Z)[:, None] == float_keys(rows.Z))
+    Y[node], predicted = rows.Y[row], predicted & ~is_among(nodes.Z, rows.Z)
+    return Points(nodes.Z, Y, nodes.n_obj), predicted
+
+
 def _with_estimates(
     nodes: Points, links: Indices, predicted: Mask, surrogate: Surrogate
 ) -> tuple[Front, Mask, Floats]:
@@ -144,8 +157,8 @@ def _with_estimates(
     errors = np.zeros_like(Y)
     Y[predicted], errors[predicted] = surrogate.predict(nodes.Z[predicted])
     # Without their errors added, a few predictions overtake other nodes.
-    kept = ~predicted
-    kept[predicted] = ~dominating(Y[predicted, :m], Y[~predicted, :m])
+    kept = ~predicted & nodes.feasible & nodes.evaluated
+    kept[predicted] = ~dominating(Y[predicted, :m], Y[kept, :m])
     kept[kept] = non_dominated(Y[kept, :m])
     return Front.of(Points(nodes.Z, Y, m), links).only(kept), predicted[kept], errors[kept, :m]
 

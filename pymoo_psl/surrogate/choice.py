@@ -23,19 +23,18 @@ from pymoo_psl.surrogate.sites import unseen
 VARIED, RANDOM, ROUNDS, PER_ROUND = 250, 50, 4, 80
 # The candidates that a round varies, and that are kept for the next choice, besides the batch's.
 PARENTS, KEPT = 8, 40
-# A daring choice looks far beyond the front, and errors count this many times in it.
+# A choice looks this share of the ranges beyond the front, without its ends that gain less than
+# this share of what they cost.
+MARGIN, LEAST_TRADE = 0.1, 0.01
+# A daring one looks far beyond it, and errors count this many times.
 DARING = 2.0
-# There an objective may also stray from its model by up to so many ranges per box width from
-# the nearest known row. A model that is sure and wrong would otherwise never learn of it.
-MOST_DISTRUST = 1.0
+# There an output may also stray from its model, per box width from the nearest known row: an
+# objective by up to so many ranges, and a broken constraint by that many times its value. A model
+# that is sure and wrong would otherwise never learn of it.
+MOST_DISTRUST, CONSTRAINT_DISTRUST = 1.0, 5
 # Under noise, errors are inflated up to this many times the noise. Rows beside the front then get
 # chosen too, and only those show in which direction it is wrong.
 NOISY_DARING = 2.0
-# A constraint that is predicted to be broken may stray by this many times its value.
-CONSTRAINT_DISTRUST = 5
-# Other choices look this share of the ranges beyond it, without its ends that gain less than this
-# share of what they cost.
-MARGIN, LEAST_TRADE = 0.1, 0.01
 # Gains lie in the objectives' lower tails, about this many standard errors out.
 HOPE = 2
 # Per number of objectives, and for more: the most rows of the front that a choice allows for.
@@ -84,6 +83,7 @@ class Chooser:
     region: Region
     #: Errors count so many times, which favours the unknown.
     daring: Floats
+    #: How far outputs may stray from the models, as in `MOST_DISTRUST`.
     distrust: float
     #: Rows that must not be chosen.
     taken: Floats
@@ -100,30 +100,16 @@ class Chooser:
         daring: bool,
         rng: np.random.Generator,
     ) -> "Chooser":
-        """For gains over ``data.best``. A close reference point fills the front in, but could trap
-        the search in one piece of it, so a `daring` choice draws a far one."""
-        scale, best, seen = data.scale, data.best.F, rows.F[rows.evaluated]
-        seen = seen if len(seen) else np.zeros((1, rows.n_obj))
-        if len(best) < 2:
-            sizes = seen.std(0)
-            scale = Scale(best[0] if len(best) else seen.max(0), np.where(sizes > 0, sizes, 1.0))
-        F, seen = scale(best), scale(seen)
-        reference = np.full(rows.n_obj, 1 + (10 ** rng.uniform(-0.5, 1) if daring else MARGIN))
-        if len(F) > 1 and not daring:
-            core = F[non_dominated(F + LEAST_TRADE * F.sum(1, keepdims=True))]
-            reference = core.max(0) + MARGIN * np.maximum(np.ptp(core, axis=0), MARGIN)
-        least = seen.min(0)
-        floored = ((seen < least + 1e-9).sum(0) >= FLOOR_ROWS) & (least < seen.max(0))
-        F = F[rng.permutation(len(F))[: MOST_FRONT_ROWS.get(rows.n_obj, MOST_FRONT_ROWS[0])]]
-        region = Region.undominated(F, np.where(floored, least, -np.inf), reference)
-        m, noisy = rows.n_obj, surrogate.noise.any()
-        factor = np.full(m, DARING if daring else 1.0)
-        if noisy:
-            factor += (
-                rng.random() * NOISY_DARING * surrogate.noise[:m] / (surrogate.errors[:m] + 1e-300)
-            )
-        distrust = MOST_DISTRUST * rng.random() ** 2 if daring and not noisy else 0
-        return cls(surrogate, data.domain, scale, region, factor, distrust, taken, len(best) > 0)
+        """For gains over ``data.best``, among the known `rows`."""
+        m, has_front = rows.n_obj, len(data.best) > 0
+        scale, region = _open_region(data, rows, daring, rng)
+        factors, distrust = np.full(m, DARING if daring else 1.0), 0.0
+        if surrogate.noise.any():
+            noise = surrogate.noise[:m] / (surrogate.errors[:m] + 1e-300)
+            factors += rng.random() * NOISY_DARING * noise
+        elif daring:
+            distrust = MOST_DISTRUST * rng.random() ** 2
+        return cls(surrogate, data.domain, scale, region, factors, distrust, taken, has_front)
 
     def rated(self, Z: Floats) -> Candidates:
         m = self.domain.n_obj
@@ -201,3 +187,24 @@ class Chooser:
             learned[:, turn] = (column / np.sqrt(left[:, pick, None] + noise)).clip(-most, most)
             left = np.maximum(left - learned[:, turn] ** 2, 1e-4 * variance)
         return pool.Z[picks[len(pending) :]]
+
+
+def _open_region(
+    data: Data, rows: Points, daring: bool, rng: np.random.Generator
+) -> tuple[Scale, Region]:
+    """A scale, and what the front leaves open in it. A close reference point fills the front in,
+    but could trap the search in one piece of it, so a `daring` choice draws a far one."""
+    scale, best, seen = data.scale, data.best.F, rows.F[rows.evaluated]
+    seen = seen if len(seen) else np.zeros((1, rows.n_obj))
+    if len(best) < 2:
+        sizes = seen.std(0)
+        scale = Scale(best[0] if len(best) else seen.max(0), np.where(sizes > 0, sizes, 1.0))
+    F, seen = scale(best), scale(seen)
+    reference = np.full(rows.n_obj, 1 + (10 ** rng.uniform(-0.5, 1) if daring else MARGIN))
+    if len(F) > 1 and not daring:
+        core = F[non_dominated(F + LEAST_TRADE * F.sum(1, keepdims=True))]
+        reference = core.max(0) + MARGIN * np.maximum(np.ptp(core, axis=0), MARGIN)
+    least = seen.min(0)
+    floored = ((seen < least + 1e-9).sum(0) >= FLOOR_ROWS) & (least < seen.max(0))
+    F = F[rng.permutation(len(F))[: MOST_FRONT_ROWS.get(rows.n_obj, MOST_FRONT_ROWS[0])]]
+    return scale, Region.undominated(F, np.where(floored, least, -np.inf), reference)
