@@ -221,7 +221,7 @@ class Data:
         while len(kept) != count:
             count, remaining = len(kept), columns.take(kept, axis=1)
             low, high = remaining.min(1), remaining.max(1)
-            if np.ptp(pool.Z[kept[remaining.argmin(1)]], axis=0).max() < PRECISION:
+            if (np.ptp(pool.Z[kept[remaining.argmin(1)]], axis=0) < self.domain.space.grain).all():
                 self.scale = Scale(low, self.scale.range)
                 return kept[self.scale(F[kept]).sum(1).argmin(keepdims=True)]
             size = np.where(has_range(low, high), high - low, self.scale.range)

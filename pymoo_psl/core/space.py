@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pymoo_psl.arrays import Array, Floats, Indices, Mask
-from pymoo_psl.core.tuning import DISTRIBUTION_INDEX, LEAPING_SHARE, OTHER_SCALE
+from pymoo_psl.core.tuning import DISTRIBUTION_INDEX, LEAPING_SHARE, OTHER_SCALE, PRECISION
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +83,11 @@ class Space:
         counts = np.where(self.discrete, (self.xu - self.xl)[self.free] + 1, np.inf)
         with np.errstate(over="ignore"):
             return float(counts.prod())
+
+    @cached_property
+    def grain(self) -> Floats:
+        """Unit variables this close are as good as equal. In a tiny box, rounding sets that."""
+        return PRECISION + 1e-13 * np.abs(self.origin) / self.width
 
     # Units
 

@@ -40,8 +40,9 @@ def farthest_points(F: Floats, n: int, favour: Floats | None = None) -> Indices:
     distance = np.full_like(squares, np.inf)
     chosen: list[int] = []
     extremes = list(dict.fromkeys(F.argmin(0).tolist() if len(F) else []))
-    for count in range(min(n, len(F))):
-        row = extremes[count] if count < len(extremes) else int(distance.argmax())
+    while len(chosen) < min(n, len(F)):
+        extremes = [row for row in extremes if distance[row] >= 1e-14]
+        row = extremes[0] if extremes else int(distance.argmax())
         if distance[row] < 1e-14:
             break
         chosen.append(row)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Conditions, Domain
-from pymoo_psl.core.scale import is_sparse
+from pymoo_psl.core.scale import is_many, is_sparse
 from pymoo_psl.core.tuning import (
     FEWEST_STEPS,
     LADDERS,
@@ -66,6 +66,11 @@ class Schedule:
         """Whether the last round went well but was so small that anything would improve on it."""
         return not self.rough and self.nodes < self.ladder[0] / 2
 
+    @property
+    def telling_steps(self) -> int:
+        """After so many steps, nodes that have not settled show a rough landscape."""
+        return FEWEST_STEPS * (3 if is_many(self.domain.n_obj) else 1)
+
     def full(self, noise: Floats) -> int:
         """The nodes of the last round. Too close, `noise` would make them dominate each other."""
         first, _, last = self.ladder
@@ -124,14 +129,18 @@ class Schedule:
         restarts *= affordable * ROUND_SHARE > m
         steps = min(MOST_STEPS, (budget.generations - RESTORING_STEPS - 1) * (1 if last else 0.5))
         rows = share * (budget.rows - nodes * links)
-        rows = max(rows, FEWEST_STEPS * price * (corners + nodes + restarts) * first)
+        if first:
+            steps_price = price * (corners + nodes + restarts)
+            telling = min(self.telling_steps * steps_price, budget.rows / 2)
+            rows = max(rows, FEWEST_STEPS * steps_price, telling)
         return RoundSize(int(nodes), restarts, max(1, int(steps)), rows)
 
     def record(self, size: RoundSize, steps: float, unsettled: float, other_optima: bool) -> None:
         self.nodes, self.n_rounds = size.nodes, self.n_rounds + 1
         self.multimodal |= other_optima
-        if unsettled <= ROUGH_SHARE or steps >= FEWEST_STEPS:  # or else it was only cut short
+        if unsettled <= ROUGH_SHARE or steps >= self.telling_steps:  # or else it was only cut short
             self.rough = unsettled > ROUGH_SHARE
         # Starts get better as the nodes get denser, which sparse ones never do.
         saving = 1.3 if is_sparse(self.domain.n_obj) else 0.7
-        self.steps_per_node = max(2.5, saving * steps + FEWEST_STEPS * unsettled)
+        fewest = 2.5 * self.telling_steps / FEWEST_STEPS
+        self.steps_per_node = max(fewest, saving * steps + FEWEST_STEPS * unsettled)

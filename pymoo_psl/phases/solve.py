@@ -102,6 +102,7 @@ class SolveRound(Solve):
         level = np.where(solver.settled & solver.best.evaluated, solver.best_level, np.nan)
         other_optima = bool((np.abs(level - level[self.aims]) > 2 * job.slack).any())
         effort = solver.n_steps[first].mean(), 1 - solver.settled[first].mean()
+        was_smooth = not state.schedule.rough
         state.schedule.record(self.size, *effort, other_optima)
         rescaling = np.abs(np.log(data.scale.range / job.scale.range)).max()
         state.calibrated &= rescaling < np.log(OTHER_SCALE)  # rounding errors go with the values
@@ -111,9 +112,11 @@ class SolveRound(Solve):
         order = np.argsort(solver.best_level + SLACK * job.slack * ~first, kind="stable")
         rows = order[np.unique(self.aims[order], return_index=True)[1]]
         rows = rows[solver.best.evaluated[rows] & (state.aimed | ~job.goals.corners[rows].any(1))]
-        if is_sparse(state.domain.n_obj) and not state.schedule.rough:
-            rows = rows[solver.settled[rows]]
         nodes = solver.best[rows]
+        if is_sparse(state.domain.n_obj) and not state.schedule.rough:
+            # Solved nodes are too few here to give up those of the last round.
+            earlier = state.solved[: len(state.solved) * was_smooth]
+            nodes = nodes[solver.settled[rows]].joined(earlier)
         state.solved, admitted = nodes, data.admits(nodes)
         nodes = nodes[admitted if state.aimed or admitted.any() else non_dominated(nodes.F)]
         separate = distinct(data.scale(nodes.F), LEAST_SEPARATION * state.spacing)
