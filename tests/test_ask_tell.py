@@ -65,7 +65,7 @@ def test_a_rounded_row_is_the_design(rounded, most, anew):
         X = rounded(rows.get("X")).astype(float)
         return shuffled(Population.new(X=X) if anew else rows.set("X", X))
 
-    result = finished(started(), change)
+    result = finished(started(("n_eval", 3000)), change)
     np.testing.assert_array_equal(result.X, rounded(result.X))
     assert gap(bowls(answers(result)), BOWLS) < most
 

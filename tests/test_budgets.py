@@ -84,11 +84,16 @@ def test_a_budget_too_small_is_refused_with_the_least_that_does(budget, least):
 
 
 @pytest.mark.parametrize(
-    ("kind", "totals"), [("n_eval", (500, 1500, 6000)), ("n_gen", (8, 24, 90))]
+    ("kind", "totals", "costly"),
+    [
+        ("n_eval", (500, 1500, 6000), False),
+        ("n_gen", (8, 24, 90), False),
+        ("n_eval", (20, 80, 30_000), None),
+    ],
 )
-def test_a_finished_run_extends_twice_and_improves(kind, totals):
+def test_a_finished_run_extends_twice_and_improves(kind, totals, costly):
     problem, gaps = Plain(octant(3), 6, 3), []
-    algorithm = PSLAlgorithm().setup(problem, termination=(kind, totals[0]), seed=1)
+    algorithm = PSLAlgorithm(costly=costly).setup(problem, termination=(kind, totals[0]), seed=1)
     for total in totals:
         algorithm.termination = get_termination(kind, total)
         result = minimize(problem, algorithm, copy_algorithm=False)

@@ -26,6 +26,7 @@ class Beam(Problem):
             self.trouble()
         out["F"] = [x.sum(1), (1 / x).sum(1)]
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
 beam = Beam()
 crashing = Beam(lambda: 1 / 0)
 interrupted = Beam(lambda: os.kill(os.getpid(), signal.SIGINT))

@@ -201,7 +201,7 @@ class Repairing(Repair):
         return self.change(X)
 
 
-@pytest.mark.parametrize("budget", [40, 2500])
+@pytest.mark.parametrize("budget", [55, 2500])
 def test_every_row_that_is_evaluated_or_returned_is_repaired(budget):
     def f(x):
         np.testing.assert_array_equal(x, np.sort(x))
@@ -211,7 +211,7 @@ def test_every_row_that_is_evaluated_or_returned_is_repaired(budget):
     np.testing.assert_allclose(result.F, np.column_stack(f(result.X)))
     for found in (result.pareto_set.table(), result.pareto_set.best(1, {0: 0.3}, max_eval=0)[[0]]):
         np.testing.assert_allclose(found.F, np.column_stack(f(found.X)), atol=0.05)
-    assert gap(f(answers(result)), ROOT) < (0.05 if budget > 40 else 5)
+    assert gap(f(answers(result)), ROOT) < (0.05 if budget > 100 else 5)
 
 
 def test_a_random_repair_gives_the_same_prediction_each_time():

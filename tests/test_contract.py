@@ -278,7 +278,7 @@ def test_a_process_pool_gives_the_same_set():
         problem = OneAtATime(elementwise_runner=StarmapParallelization(pool.starmap))
         pooled = learn_cheaply(problem, ("n_eval", 2000))
     assert pooled.gradient_route == "differences"
-    alone = learn_cheaply(OneAtATime(), ("n_eval", 2000), gradients="differences")
+    alone = learn_cheaply(OneAtATime(), ("n_eval", 2000))
     np.testing.assert_allclose(answers(pooled), answers(alone), atol=1e-6)
     assert gap(root(answers(pooled)), ROOT) < 0.1
 

@@ -154,7 +154,7 @@ def test_answers_keep_out_of_where_rows_have_no_values(simulated):
 
     problem = Plain(holed, 2, g=(lambda x: [x[:, 0] - 0.7]) if simulated else None)
     F = feasible_objectives(problem, answers(learn_from(problem, 45), 1001))
-    assert len(F) > 970
+    assert len(F) > 990
     assert gap(F, BOWLS) < 7  # the hole alone costs 3%
 
 
@@ -219,6 +219,14 @@ def test_a_small_space_is_exhausted_without_a_repeat():
     result = learn(problem, ("n_eval", 100))
     assert len(set(problem.seen)) == len(problem.seen) == 42
     assert sorted(result.F.tolist()) == [[0, 1], [1, 0]]
+
+
+def test_a_solution_that_was_evaluated_is_not_shown_as_predicted():
+    problem = Recorded(root, 3)
+    table = learn_from(problem, 30).pareto_set.table()
+    was_evaluated = (table.X[:, None] == np.concatenate(problem.batches)).all(2).any(1)
+    assert was_evaluated.any()
+    assert (table.sources[was_evaluated] != "model").all()
 
 
 def test_batches_are_full_and_cost_little():

@@ -258,3 +258,24 @@ def test_an_elementwise_problem_may_return_early(unsimulated):
 
     result = learn_cheaply(Guarded(n_var=3, n_obj=2, n_ieq_constr=1, xl=-4, xu=4), ("n_eval", 2500))
     assert gap(bowls(answers(result)), BOWLS) < 0.1
+
+
+def test_a_simulator_may_return_every_row_in_one_buffer():
+    class Buffered(ElementwiseProblem):
+        buffer = np.empty(2)
+
+        def _evaluate(self, x, out):
+            self.buffer[:] = np.ravel(bowls(x[None]))
+            out["F"] = self.buffer
+
+    result = learn_cheaply(Buffered(n_var=3, n_obj=2, xl=-1, xu=2), ("n_eval", 2000))
+    np.testing.assert_allclose(result.F, np.column_stack(bowls(result.X)), atol=1e-12)
+    assert gap(bowls(answers(result)), BOWLS) < 0.1
+
+
+@pytest.mark.parametrize("termination", [None, ("n_eval", 60)])
+def test_a_constraint_may_hold_by_an_endless_margin(termination):
+    problem = Plain(bowls, 2, g=lambda x: [np.where(x[:, 0] < 0.5, -np.inf, x[:, 0] - 2)])
+    result = learn(problem, termination)
+    np.testing.assert_array_equal(result.G, problem.evaluate(result.X, return_values_of=["G"]))
+    assert gap(bowls(answers(result)), BOWLS) < 2

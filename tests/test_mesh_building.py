@@ -8,6 +8,7 @@ from pymoo_psl.core.scale import Scale
 from pymoo_psl.front.graph import Front, distinct
 from pymoo_psl.front.merging import completed, with_gains
 from pymoo_psl.front.pruning import beaten_by_links, pruned
+from pymoo_psl.model.spread import farthest_points
 
 UNIT = Scale(np.zeros(2), np.ones(2))
 ALONG = np.linspace(0, 1, 11)
@@ -116,3 +117,8 @@ def test_pruning_drops_a_node_that_only_the_inside_of_a_link_dominates():
     front = Front.of(nodes, np.array([[0, 1], [1, 2], [0, 2]]))
     assert beaten_by_links(front, nodes.F[3:], scale, 0.0).tolist() == [True, False]
     np.testing.assert_array_equal(pruned(front, scale).nodes.Z, nodes.Z[[0, 1, 2, 4]])
+
+
+def test_twin_extremes_do_not_cut_a_spread_short():
+    F = np.vstack([[[0, 1e-9, 1], [1e-9, 0, 1]], np.random.default_rng(0).uniform(0.1, 1, (50, 3))])
+    assert len(set(farthest_points(F, 20))) == 20

@@ -224,7 +224,7 @@ class Evaluator:
         """The stacked outputs, with NaN where they are missing, and which of them are outlying."""
         n_obj, values = self.problem.n_obj, values * self.signs
         G = self._split(values)[1]
-        G[G == -np.inf] = -ENDLESS_MARGIN
+        G[-np.inf == G] = -ENDLESS_MARGIN
         if (verdict := self.detector.judge(values)) is None:
             return self._stacked(values), None
         missing = verdict.missing(lambda known: violation(*self._split(known)[1:]) > 0)

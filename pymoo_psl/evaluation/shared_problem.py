@@ -66,7 +66,8 @@ class TrainableFamily(Family):
             rows, columns, rank = _folded(part.shape, n_obj)
             size = columns**-0.5 if columns > rank else rank**-0.5 / DIFFERENCE_GAIN
             right = flat.new_tensor(size * rng.choice([-1, 1], (n_obj, rank, columns)))
-            moved, shares, left = map(flat.new_zeros, (flat.shape, n_obj, (rows, n_obj, rank)))
+            shapes = flat.shape, (n_obj,), (rows, n_obj, rank)
+            moved, shares, left = (flat.new_zeros(shape) for shape in shapes)
             tensors.append(Terms(flat, moved, shares, left, right))
         super().__init__(tensors)
         #: The last `expansion`. Whoever changes the parameters resets it.

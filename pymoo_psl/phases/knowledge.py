@@ -17,6 +17,8 @@ from pymoo_psl.surrogate.sites import Sites
 FEWEST_ROWS = 3
 # Models that miss by less than this share of the objectives' ranges leave little to gain.
 ACCURATE = 1e-3
+# Those that miss by more than this share are poor.
+USABLE = 0.02
 # An evaluated row counts as feasible this many standard errors inside a noisy constraint: 95%.
 CONFIDENCE = 1.645
 

@@ -5,7 +5,9 @@ from math import inf
 import numpy as np
 
 from pymoo_psl.core.budget import Budget
-from pymoo_psl.phases.knowledge import Knowledge, Turn, is_accurate
+from pymoo_psl.core.dominance import gained
+from pymoo_psl.core.tuning import NOTABLE_GAIN
+from pymoo_psl.phases.knowledge import USABLE, Knowledge, Turn, is_accurate
 from pymoo_psl.phases.state import State
 
 # Of each of these budgets, the models choose so many rows. The default plan does more with what is
@@ -86,8 +88,19 @@ def _last_row(state: State, budget: Budget, known: Knowledge) -> float:
         and is_accurate(known.surrogate, state.data)
     ):
         return 0
+    if budget.rows >= least and _have_stalled(state, known):
+        return 0
     last = float(np.interp(total, BUDGETS, OPENINGS))
     return total if total - last < least else last
+
+
+def _have_stalled(state: State, known: Knowledge) -> bool:
+    """Whether the models are poor, and as many of their rows as an opening has gained nothing."""
+    data = state.data
+    earlier = [F for rows, F in state.history if rows <= state.rows - LEAST_OPENING]
+    if known.turn is not Turn.ON or not earlier or is_accurate(known.surrogate, data, USABLE):
+        return False
+    return gained(data.scale(earlier[-1]), data.scale(data.best.F)) < NOTABLE_GAIN
 
 
 def _suits_models(state: State) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.data import Data
-from pymoo_psl.core.dominance import dominating, gained, non_dominated, volume
+from pymoo_psl.core.dominance import dominated_by, dominating, gained, non_dominated, volume
 from pymoo_psl.core.exchange import Conditions, Reply
 from pymoo_psl.core.points import Points, among
 from pymoo_psl.core.task import Task
@@ -15,7 +15,7 @@ from pymoo_psl.core.tuning import CLEAR_LEAD, LATE_SHARE, LEAST_SOLUTIONS, NOTAB
 from pymoo_psl.front.graph import Front
 from pymoo_psl.model.spread import even_positions, even_rows, float_keys
 from pymoo_psl.phases.ending import Complete
-from pymoo_psl.phases.knowledge import estimated, is_accurate
+from pymoo_psl.phases.knowledge import USABLE, estimated, is_accurate
 from pymoo_psl.phases.link import Link
 from pymoo_psl.phases.state import Stage, State
 from pymoo_psl.plans.default import DefaultTraining
@@ -30,10 +30,11 @@ OBJECTIVE_SDS, SOUGHT_SDS = 1.0, 6.0
 SETTLED_SDS = 3.0
 # The same for noisy constraints, and for links between evaluated rows, which nothing sought out.
 CONSTRAINT_SDS = 2.0
+# No model knows just where failures begin, so only evaluated rows may lie near that edge. The model
+# of failure runs from -1 to 1.
+SURE_SUCCESS = -0.3
 # What learning on the models may take. More gains nothing beside their errors.
 MOST_ROWS, MOST_GENERATIONS, MOST_STARTS = 20_000, 200, 300
-# Models that miss by more than this share of a range may not clearly beat an evaluated row.
-USABLE = 0.02
 # Sets are compared on so many answers. A predicted one must win by this share of hypervolume.
 SCORED_ANSWERS, WORTH_PREDICTING = 5000, 1e-5
 
@@ -50,8 +51,7 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     task, best = _as_modelled(state.task, data.best, wary)
     front = Front.of(best[:0]) if repairs else _optimised(task, wary, sds)
     if not (is_accurate(surrogate, data, USABLE) or surrogate.noise.any()):
-        F, rivals = data.scale(front.nodes.F) + CLEAR_LEAD, data.scale(best.F)
-        front = front.only(~dominating(F, rivals))
+        front = _modest(front, data, surrogate)
     front = _merged(task, wary, front, best)
     nodes, links = (front.nodes, front.links) if repairs else front.table(data.scale)
     predicted = ~among(nodes, best) | surrogate.noise.any()
@@ -84,6 +84,14 @@ def better_of(evaluated: Outcome, predicted: Outcome, surrogate: Surrogate) -> O
     return predicted if new > old * (1 + WORTH_PREDICTING) else evaluated
 
 
+def _modest(front: Front, data: Data, surrogate: Surrogate) -> Front:
+    """Poor models may only fill the gaps between evaluated rows: a node must not clearly beat one,
+    nor lose to one if it is off by the models' usual error."""
+    F, rivals = data.scale(front.nodes.F), data.scale(data.best.F)
+    errors = surrogate.errors[: F.shape[1]] / data.scale.range
+    return front.only(~(dominating(F + CLEAR_LEAD, rivals) | dominated_by(F + errors, rivals)))
+
+
 def _late_gain(state: State, data: Data) -> float:
     """The share of hypervolume by which the last rows beat those before."""
     earlier = [F for rows, F in state.history if rows <= (1 - LATE_SHARE) * state.rows]
@@ -108,7 +116,8 @@ def _as_modelled(task: Task, best: Points, surrogate: Surrogate) -> tuple[Task, 
 
 def _optimised(task: Task, surrogate: Surrogate, sds: float) -> Front:
     training = DefaultTraining(task, np.random.default_rng(0))
-    return _served(training, surrogate, sds)
+    front = _served(training, surrogate, sds)
+    return front.only(front.nodes.Y[:, surrogate.n_out :].max(1, initial=-1) < SURE_SUCCESS)
 
 
 def _merged(task: Task, surrogate: Surrogate, front: Front, best: Points) -> Front:

@@ -35,6 +35,9 @@ MOST_DISTRUST, CONSTRAINT_DISTRUST = 1.0, 5
 # Under noise, errors are inflated up to this many times the noise. Rows beside the front then get
 # chosen too, and only those show in which direction it is wrong.
 NOISY_DARING = 2.0
+# While no row is feasible, the aim is this share of the least violation. The chance of having none
+# at all would be largest where the models know least.
+KEPT_VIOLATION = 0.8
 # Gains lie in the objectives' lower tails, about this many standard errors out.
 HOPE = 2
 # Per number of objectives, and for more: the most rows of the front that a choice allows for.
@@ -89,6 +92,8 @@ class Chooser:
     taken: Floats
     #: Until a row is feasible, only the chance of that counts.
     has_front: bool
+    #: Until then too, by how much a row may break each constraint and still count.
+    allowance: Floats
 
     @classmethod
     def of(
@@ -109,14 +114,19 @@ class Chooser:
             factors += rng.random() * NOISY_DARING * noise
         elif daring:
             distrust = MOST_DISTRUST * rng.random() ** 2
-        return cls(surrogate, data.domain, scale, region, factors, distrust, taken, has_front)
+        allowance = np.zeros(len(surrogate.models) - m)
+        if not has_front and len(data.closest):
+            allowance[: len(data.domain.room)] = KEPT_VIOLATION * data.closest.C[0].clip(0)
+        return cls(
+            surrogate, data.domain, scale, region, factors, distrust, taken, has_front, allowance
+        )
 
     def rated(self, Z: Floats) -> Candidates:
         m = self.domain.n_obj
         sds = np.where(np.arange(len(self.surrogate.models)) < m, -HOPE, 1)
         mean, error = self.surrogate.predict_towards(Z, sds)
         F, spread = self.scale(mean[:, :m]), self.daring * error[:, :m] / self.scale.range
-        C, doubt = mean[:, m:], error[:, m:] + 1e-300
+        C, doubt = mean[:, m:] - self.allowance, error[:, m:] + 1e-300
         if self.distrust and len(Z):
             known = self.taken[:: 1 + len(self.taken) // MOST_FRONT_ROWS[2]]
             squares = squared_distances(Z, known, 1, self.surrogate.unordered).min(1, keepdims=True)
