@@ -1,19 +1,23 @@
 """The phases that evaluate rows for the models: a design, and then the rows that they favour."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
+from pymoo_psl.core.data import Data
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
+from pymoo_psl.model.spread import even_rows
 from pymoo_psl.phases.base import Phase
-from pymoo_psl.phases.knowledge import Knowledge, Turn, estimated
+from pymoo_psl.phases.knowledge import USABLE, Knowledge, Turn, estimated, is_accurate
 from pymoo_psl.phases.noise import row_to_test
 from pymoo_psl.phases.state import State
 from pymoo_psl.surrogate.choice import Chooser
+from pymoo_psl.surrogate.local import Neighbourhood
 from pymoo_psl.surrogate.selection import leaders
 from pymoo_psl.surrogate.sites import Sites, is_among, unseen
 
@@ -28,6 +32,10 @@ FEWEST_BATCHES = 4
 # chosen in parts, every other of them daring: up to so many choices in all, and so many parts.
 DARING_SHARE = 0.3
 LEAST_CHOICES, MOST_PARTS = 40, 4
+# From so many rows on, poor models leave this share of a batch to those of a few neighbourhoods,
+# each around one of so many evenly spread solutions.
+FIRST_LOCAL_ROW, LOCAL_SHARE = 100, 0.6
+NEIGHBOURHOODS, CENTRES = 3, 8
 # Rows that are still out are believed to come back, up to so many.
 MOST_PENDING = 256
 # Under noise, each choice is evaluated once more for every so many rows that there are. That keeps
@@ -131,7 +139,9 @@ class Infill(Modelling):
             state.history.append((state.rows, data.best.F))
         if surrogate.noise.any():
             rows, done = surrogate.estimates(Sites.of(rows.Z, rows.Y))[0], rows[~rows.evaluated]
-        good, picks = rows.Z[leaders(rows)], rows.Z[:0]
+        good, picks = rows.Z[leaders(rows)], self._nearby(state, data, rows, k)
+        if (k := k - len(picks)) < 1:
+            return picks
         parts = min(k, MOST_PARTS, max(1, k * LEAST_CHOICES // (state.rows + self.rows)))
         for turn, part in enumerate(np.array_split(np.arange(k), parts)):
             daring = turn % 2 == 0 if parts > 1 else rng.random() < DARING_SHARE
@@ -141,6 +151,24 @@ class Infill(Modelling):
             shortlist = chooser.search(good, known.shortlist, len(part), rng)
             known.shortlist = shortlist.Z
             picks = np.concatenate([picks, chooser.batch(shortlist, len(part), pending, repeats)])
+        return picks
+
+    def _nearby(self, state: State, data: Data, rows: Points, k: int) -> Floats:
+        """Some of `k` rows, by models of a few neighbourhoods, if those of the whole are poor."""
+        known, rng, picks = self.known, state.rng, rows.Z[:0]
+        exact = len(data.best) > 0 and not known.surrogate.noise.any()
+        if state.rows < FIRST_LOCAL_ROW or not exact or is_accurate(known.surrogate, data, USABLE):
+            return picks
+        count = int(LOCAL_SHARE * k + rng.random())
+        centres = data.best.Z[even_rows(data.scale(data.best.F), CENTRES)]
+        for size in np.bincount(np.arange(count) % NEIGHBOURHOODS):
+            near = Neighbourhood.around(rng.choice(centres), rows, state.domain.space)
+            pending = np.concatenate([known.pending, picks])
+            taken = np.concatenate([rows.Z, pending])
+            chooser = Chooser.of(near.surrogate, data, rows, taken, False, rng)
+            chooser = replace(chooser, domain=replace(state.domain, space=near.space))
+            shortlist = chooser.search(near.rows.Z[leaders(near.rows)], rows.Z[:0], size, rng)
+            picks = np.concatenate([picks, chooser.batch(shortlist, size, pending, 1)])
         return picks
 
     def _random(self, state: State, rows: Points) -> Floats:
