@@ -74,6 +74,10 @@ class Space:
         return bool(self.discrete.any())
 
     @cached_property
+    def is_mixed(self) -> bool:
+        return self.has_discrete and not self.discrete.all()
+
+    @cached_property
     def has_logarithmic(self) -> bool:
         return bool(self.logarithmic.any())
 

@@ -120,6 +120,8 @@ CONVEX_SHARE, COUPLED_SHARE = 0.9, 0.6
 SURGING_GAIN = 0.05
 # A shift is by a difference among this many neighbours, blurred by this share of its length.
 NEIGHBOURS, BLUR = 16, 0.3
+# A single variable steps by between these powers of ten, or this often takes another's value.
+VARIED_POWERS, COPIED_SHARE = (-2.5, -0.5), 0.3
 # The adaptive strategy's goals, and their steps per square root of the variables: enough to close
 # in on a basin.
 ADAPTIVE_GOALS, ADAPTIVE_STEPS = 8, 20
@@ -131,6 +133,8 @@ MOST_GOALS = 12
 MOST_REMEMBERED = 300
 # Children that a regression judges for each that is evaluated, and the latest rows that it fits.
 SCREENING, FITTED_ROWS = 20, 1000
+# A count with fewer values than this gets a term for each of them.
+MOST_LEVELS = 25
 # After a move among whole numbers, the steps for the other variables; the share of such moves that
 # follow slopes, and the most variables that each of those probes.
 HOP_STEPS, SLOPED_SHARE, MOST_SLOPES = 3, 0.75, 12

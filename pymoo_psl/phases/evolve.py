@@ -11,12 +11,14 @@ from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.tuning import (
     BLUR,
+    COPIED_SHARE,
     EPOCH,
     FITTED_ROWS,
     LEAST_POPULATION,
     NEIGHBOURS,
     SCREENING,
     SIDE_SHARE,
+    VARIED_POWERS,
 )
 from pymoo_psl.model.spread import even_rows
 from pymoo_psl.phases.base import Search
@@ -104,6 +106,33 @@ class Shift(Evolve):
         steps += BLUR * steps.std(1, keepdims=True) * rng.standard_normal(steps.shape)
         steps *= 10 ** rng.uniform(-1, 0.5, (k, 1))
         return data.unseen(state.domain.space.snap(best.Z[parents] + steps))
+
+
+class Vary(Shift):
+    """Changes one real variable of a best solution, by a step of any size.
+
+    Other children seldom keep all counts and choices, and so leave the real variables unrefined.
+    """
+
+    activity = "vary"
+
+    @staticmethod
+    def suits(state: State) -> bool:
+        return state.domain.space.is_mixed and len(state.data.best) > 0
+
+    @staticmethod
+    def is_promising(state: State) -> bool:
+        return True
+
+    def breed(self, state: State, k: int) -> Floats:
+        data, space, rng = state.data, state.domain.space, state.rng
+        data.update()
+        best = data.best.Z[even_rows(data.scale(data.best.F), k)]
+        Z, other = best[rng.integers(len(best), size=(2, k))]
+        at = np.arange(k), rng.choice(np.flatnonzero(~space.discrete), k)
+        steps = rng.standard_normal(k) * 10 ** rng.uniform(*VARIED_POWERS, k)
+        Z[at] = np.where(rng.random(k) < COPIED_SHARE, other[at], Z[at] + steps)
+        return data.unseen(space.snap(Z))
 
 
 class Screen(Evolve):

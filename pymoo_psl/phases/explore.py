@@ -23,13 +23,13 @@ from pymoo_psl.core.tuning import (
     SURGING_GAIN,
 )
 from pymoo_psl.phases.base import Phase, Search
-from pymoo_psl.phases.evolve import Evolve, Screen, Shift
+from pymoo_psl.phases.evolve import Evolve, Screen, Shift, Vary
 from pymoo_psl.phases.hop import Hop
 from pymoo_psl.phases.searches import Adapt, Cut, Descend
 from pymoo_psl.phases.spending import only_searches_remain, spendable
 from pymoo_psl.phases.state import Stage, State
 
-SEARCHES: tuple[type[Search], ...] = (Adapt, Cut, Screen, Hop, Evolve, Shift, Descend)
+SEARCHES: tuple[type[Search], ...] = (Adapt, Cut, Screen, Hop, Evolve, Vary, Shift, Descend)
 
 
 class Explore(Phase):

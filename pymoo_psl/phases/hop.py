@@ -35,8 +35,7 @@ class Hop(Solve, Search):
 
     @staticmethod
     def suits(state: State) -> bool:
-        discrete = state.domain.space.discrete
-        return bool(discrete.any() and not discrete.all()) and len(state.data.best) > 0
+        return state.domain.space.is_mixed and len(state.data.best) > 0
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,7 +49,7 @@ class Hop(Solve, Search):
         counts = np.flatnonzero(space.discrete & ~space.unordered)
         counts = state.rng.permutation(counts)[:MOST_SLOPES]
         price = HOP_STEPS * state.conditions.gradient_price(space.n_var) + len(counts)
-        count = int(min(budget.rows, EPOCH * state.population.size) / price)
+        count = int(min(budget.rows, EPOCH * state.population.size / 3) / price)
         if count < 2 or budget.generations < MOST_STEPS:
             return None
         spread = even_rows(data.scale(data.best.F), count)

@@ -39,9 +39,9 @@ def survivors(points: Points, size: int, data: Data) -> Points:
     """The `size` best, in order: feasible rows by rank and crowding, then others by violation."""
     feasible = points.feasible
     rows = np.flatnonzero(feasible)
-    F, discrete = data.scale.tilted(points.F[rows]), data.domain.space.discrete
-    if discrete.any() and not discrete.all():
-        rows = rows[_varied(F, float_keys(points.Z[rows][:, discrete]), size)]
+    F, space = data.scale.tilted(points.F[rows]), data.domain.space
+    if space.is_mixed:
+        rows = rows[_varied(F, float_keys(points.Z[rows][:, space.discrete]), size)]
     else:
         rows = rows[ranked(F, size)]
     if len(rows) < size and len(others := np.flatnonzero(~feasible & ~points.failed)):
