@@ -4,7 +4,6 @@ import copy
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from hashlib import blake2b
 from itertools import islice
 
 import numpy as np
@@ -26,7 +25,7 @@ from pymoo_psl.core.tuning import (
     PRECISION,
 )
 from pymoo_psl.model.network import has_range
-from pymoo_psl.model.spread import float_keys, lattice_cells
+from pymoo_psl.model.spread import hashes, lattice_cells
 
 
 class Data:
@@ -56,7 +55,7 @@ class Data:
         #: The latest rows whose gradients were measured, if the problem is small enough.
         self.tangents = Tangents.at(self.best.Z, domain.n_out)
         #: Where rows can repeat, because variables are discrete: a hash of each that was added.
-        self._seen: set[bytes] = set()
+        self._seen: set[int] = set()
 
     @property
     def rows(self) -> Points:
@@ -72,7 +71,7 @@ class Data:
         """The rows of `Z` that are new, each once."""
         if not self.domain.space.has_discrete:
             return Z
-        first = {key: row for row, key in enumerate(_hashes(Z)) if key not in self._seen}
+        first = {key: row for row, key in enumerate(hashes(Z).tolist()) if key not in self._seen}
         return Z[list(first.values())]
 
     @property
@@ -111,7 +110,7 @@ class Data:
     def add(self, points: Points) -> None:
         self._keep(points)
         if self.domain.space.has_discrete:
-            self._seen.update(_hashes(points.Z))
+            self._seen.update(hashes(points.Z).tolist())
         if (failed := points.failed).any():
             points = points[~failed]
         if not len(points):
@@ -244,7 +243,3 @@ class Data:
             if shared and scaled[best].max() < 10:  # but not at any price in the others
                 extremes[objective] = floor[best]
         return extremes
-
-
-def _hashes(Z: Floats) -> list[bytes]:
-    return [blake2b(row, digest_size=12).digest() for row in float_keys(Z).tolist()]

@@ -7,7 +7,7 @@ import numpy as np
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.exchange import Domain
 from pymoo_psl.core.tuning import CLEAR_LEAD, MOST_REMEMBERED, POPULATION
-from pymoo_psl.model.spread import row_keys
+from pymoo_psl.model.spread import hashes
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,16 +94,10 @@ class Tangents:
 
 def among(points: Points, others: Points) -> Mask:
     """Which points have exactly the objectives of one of the others."""
-    ours, theirs = _keys(points.F), _keys(others.F)
+    ours, theirs = hashes(points.F), hashes(others.F)
     if len(ours) < len(theirs):  # sort the shorter
         theirs = theirs[_is_in(theirs, ours)]
     return _is_in(ours, theirs)
-
-
-def _keys(F: Floats) -> Indices:
-    """Round numbers differ only in their high bits, so those are folded down first."""
-    bits = np.ascontiguousarray(F).view(np.int64)
-    return row_keys(bits ^ (bits >> 32) ^ (bits >> 52))
 
 
 def _is_in(keys: Indices, others: Indices) -> Mask:

@@ -133,6 +133,8 @@ MOST_GOALS = 12
 MOST_REMEMBERED = 300
 # Children that a regression judges for each that is evaluated, and the latest rows that it fits.
 SCREENING, FITTED_ROWS = 20, 1000
+# The rows at which its misses are made up for: the population, and the latest.
+ANCHORS = 200
 # A count with fewer values than this gets a term for each of them.
 MOST_LEVELS = 25
 # After a move among whole numbers, the steps for the other variables; the share of such moves that

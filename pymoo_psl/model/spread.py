@@ -1,5 +1,7 @@
 """Evenly spread points: among given ones, on a lattice, and over a mesh."""
 
+from functools import cache
+
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices
@@ -16,12 +18,20 @@ EDGE_FAVOUR, BEYOND_EDGE = 3, 0.2
 OVERSAMPLING = 6
 
 
-_KEY_FACTORS = np.random.default_rng(0).integers(2**62, size=256) * 2 + 1
+@cache
+def _key_factors(count: int) -> Indices:
+    return np.random.default_rng(0).integers(2**62, size=count) * 2 + 1
 
 
 def row_keys(rows: Indices) -> Indices:
     """One integer for each row of integers; different rows all but surely get different ones."""
-    return rows @ _KEY_FACTORS[: rows.shape[1]]
+    return rows @ _key_factors(rows.shape[1])
+
+
+def hashes(rows: Floats) -> Indices:
+    """The same for floats. Round ones differ only in their high bits, so those are folded down."""
+    bits = np.ascontiguousarray(rows + 0.0, dtype=float).view(np.int64)  # the sum turns -0 into 0
+    return row_keys(bits ^ (bits >> 32) ^ (bits >> 52))
 
 
 def float_keys(rows: Floats) -> np.ndarray:

@@ -156,7 +156,7 @@ class Screen(Evolve):
         data, space, rng = state.data, state.domain.space, state.rng
         if self.model is None or self.generations % 4 == 0:
             rows = data.recent(FITTED_ROWS)
-            self.model = Regression(rows[rows.evaluated].joined(state.population.members), space)
+            self.model = Regression(state.population.members.joined(rows[rows.evaluated]), space)
         chosen, parents = state.population.members[:0], state.population.members.Z
         for _ in range(3):
             Z = offspring(parents, SCREENING * k // 3, space, rng)

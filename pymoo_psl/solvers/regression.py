@@ -5,14 +5,14 @@ import numpy as np
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.space import Space
-from pymoo_psl.core.tuning import MOST_LEVELS, PRECISION
+from pymoo_psl.core.tuning import ANCHORS, MOST_LEVELS, PRECISION
 from pymoo_psl.surrogate.kernel import squared_distances
 
 
 class Regression:
     """Least squares on each variable's own effect, and on their products if the rows suffice.
 
-    What that misses at the nearest known row is added, which keeps it right beside a known row.
+    What that misses at the nearest of the first rows is added, which keeps it right beside them.
     """
 
     def __init__(self, points: Points, space: Space) -> None:
@@ -30,10 +30,11 @@ class Regression:
             self.factors = A.T @ np.linalg.solve(A @ A.T + PRECISION * np.eye(len(A)), points.Y)
         else:
             self.factors = np.linalg.solve(A.T @ A + PRECISION * np.eye(A.shape[1]), A.T @ points.Y)
-        self.Z, self.misses, self.unordered = points.Z, points.Y - A @ self.factors, space.unordered
+        self.unordered, self.anchors = space.unordered, points.Z[:ANCHORS]
+        self.misses = (points.Y - A @ self.factors)[:ANCHORS]
 
     def predict(self, Z: Floats) -> Floats:
-        nearest = squared_distances(Z, self.Z, 1, self.unordered).argmin(1)
+        nearest = squared_distances(Z, self.anchors, 1, self.unordered).argmin(1)
         return self._terms(Z) @ self.factors + self.misses[nearest]
 
     def _terms(self, Z: Floats) -> Floats:
