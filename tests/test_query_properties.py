@@ -124,13 +124,13 @@ CASES = [(seed, n_obj) for seed in (0, 11, 13) for n_obj in (2, 3)]
 @pytest.mark.parametrize(("seed", "n_obj"), CASES)
 def test_more_weight_makes_no_objective_worse(seed, n_obj):
     case, pareto_set = learned(seed, n_obj)
-    assert max(worsening(case.problem(), pareto_set, 30)) < (1e-4 if n_obj == 2 else 0.02)
+    assert max(worsening(case.problem(), pareto_set, 30)) < (1e-4 if n_obj == 2 else 0.005)
 
 
-@pytest.mark.parametrize("name", ["carside", "dtlz5", "dtlz7"])
-def test_more_weight_makes_no_objective_worse_at_edges_and_holes(name):
+@pytest.mark.parametrize(("name", "most"), [("carside", 0.005), ("dtlz5", 0.001), ("dtlz7", 0.025)])
+def test_more_weight_makes_no_objective_worse_at_edges_and_holes(name, most):
     problem = pymoo.problems.get_problem(name)
-    assert max(worsening(problem, learn(problem).pareto_set, 60)) < 0.025
+    assert max(worsening(problem, learn(problem).pareto_set, 60)) < most
 
 
 def test_more_weight_makes_no_objective_worse_on_the_faces_of_four_objectives():

@@ -9,8 +9,9 @@ import numpy as np
 from pymoo_psl.arrays import Floats
 from pymoo_psl.csv_text import csv_text
 from pymoo_psl.model.columns import label
+from pymoo_psl.model.levels import AT_BEST
 from pymoo_psl.model.spread import float_keys
-from pymoo_psl.model.stops import AT_BEST, lean, precision
+from pymoo_psl.model.stops import lean, precision
 from pymoo_psl.pareto_set import ParetoSet, Report, Solutions
 from pymoo_psl.pareto_set.limits import CONFIDENCE_SDS
 from pymoo_psl.pareto_set.search import in_order, spread

@@ -7,7 +7,8 @@ on the front's rim. Unlike the point nearest to the line, it does not get worse 
 
 The mesh only approximates the front, so where that is nearly flat, points far apart are as good as
 equal. Among those within the mesh's precision of the minimum, a share of ``sum(f)`` is taken off
-the achievement. That way the one next to the line wins.
+the achievement. That way the one next to the line wins. Three objectives have an exact method, in
+`triangles.py`; beyond them, a triangulation would take too long.
 """
 
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pymoo_psl.arrays import Floats, Mask
+from pymoo_psl.model.levels import AT_BEST
 from pymoo_psl.model.mesh import Mesh
-from pymoo_psl.model.stops import AT_BEST, Stops, contested, lean
+from pymoo_psl.model.stops import Stops, contested, lean
 from pymoo_psl.model.weights import aspirations_for, positions_of
 
 # A line meets the mesh if a blend comes within this share of a link of it.
@@ -66,7 +68,7 @@ class Achievement:
 
     @cached_property
     def _has_floor(self) -> Mask:
-        """The objectives that are at their best on a whole face of the front. This counts only
-        beyond three objectives, where the stops on a face are too sparse to serve."""
+        """The objectives that are at their best on a whole face of the front, where the stops are
+        too sparse to serve. A curve has no face."""
         n_obj = self.F.shape[1]
-        return np.asarray((self.F <= AT_BEST).sum(0) > 2 * n_obj) & (n_obj > 3)
+        return np.asarray((self.F <= AT_BEST).sum(0) > 2 * n_obj) & (n_obj > 2)

@@ -9,6 +9,7 @@ from pymoo_psl.arrays import Floats, Indices
 from pymoo_psl.model.achievement import Achievement
 from pymoo_psl.model.layers import Layer, forward
 from pymoo_psl.model.mesh import CHUNK_ROWS, Mesh
+from pymoo_psl.model.triangles import Triangles
 from pymoo_psl.model.weights import positions_of
 
 # Numbers per pass, for solutions of many variables.
@@ -70,8 +71,9 @@ class Network:
         return extremes_of(self.F, self.scaled(self.F))
 
     @cached_property
-    def achievement(self) -> Achievement:
-        return Achievement(self.mesh, self.scaled(self.F))
+    def achievement(self) -> Achievement | Triangles:
+        kind = Triangles if self.F.shape[1] == 3 else Achievement
+        return kind(self.mesh, self.scaled(self.F))
 
     def decode(self, codes: Floats) -> Floats:
         """The solutions that `codes` stand for."""

@@ -3,10 +3,9 @@
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices
+from pymoo_psl.model.levels import AT_BEST
 from pymoo_psl.model.mesh import Mesh
 
-# An objective this close to its best value leaves the choice to the others.
-AT_BEST = 1e-9
 # Achievements within this share of a usual link are as good as equal.
 PRECISION = 0.6
 # Points along the rim, in all and between two nodes.
