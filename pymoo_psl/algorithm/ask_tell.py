@@ -7,6 +7,7 @@ from pymoo_psl.algorithm.driver import Driver
 from pymoo_psl.algorithm.neural_runs import check_values_suffice
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.evaluation.batch import Batch
+from pymoo_psl.surrogate.candidates import varied
 
 
 def begin(driver: Driver) -> None:
@@ -42,10 +43,7 @@ def _spare_rows(driver: Driver, budget: Budget) -> Batch | None:
     if awaited.overtaken or not needs_all or not k:
         return None
     space, rng, best = driver.evaluator.space, driver.spare_rng, training.standing().best
-    if len(best):
-        Z = space.mutate(best.Z[rng.integers(len(best), size=k)], rng)
-    else:
-        Z = space.sample(k, rng)
+    Z = varied(best.Z, k, space, rng) if len(best) else space.sample(k, rng)
     batch = driver.records.prepared(Batch(space.to_raw(Z), spare_for=awaited))
     driver.n_spare += len(batch.open)
     return batch if len(batch.open) else None

@@ -142,5 +142,4 @@ class Schedule:
             self.rough = unsettled > ROUGH_SHARE
         # Starts get better as the nodes get denser, which sparse ones never do.
         saving = 1.3 if is_sparse(self.domain.n_obj) else 0.7
-        fewest = 2.5 * self.telling_steps / FEWEST_STEPS
-        self.steps_per_node = max(fewest, saving * steps + FEWEST_STEPS * unsettled)
+        self.steps_per_node = max(2.5, saving * steps + self.telling_steps * unsettled)
