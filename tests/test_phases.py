@@ -143,13 +143,20 @@ def test_linking_twice_costs_nothing():
 
 @pytest.mark.parametrize("coupled", [False, True])
 def test_the_review_tells_rotated_ripples_from_separable_ones(coupled):
-    rotation = special_ortho_group.rvs(8, random_state=0) if coupled else np.eye(8)
+    """Its 25 swaps catch about every other rotation, and must never raise a false alarm."""
 
-    def f(x):
-        return list(bowls(x) + (np.sin(3 * x @ rotation) ** 2).sum(1))
+    def verdicts(seed):
+        rotation = special_ortho_group.rvs(8, random_state=seed) if coupled else np.eye(8)
 
-    state = after_a_round(Function(f, 8, xl=-1.0, xu=2.0))
-    assert (state.convex, state.coupled) == (False, coupled)
+        def f(x):
+            return list(bowls(x) + (np.sin(3 * x @ rotation + seed) ** 2).sum(1))
+
+        state = after_a_round(Function(f, 8, xl=-1.0, xu=2.0))
+        return state.convex, state.coupled
+
+    n_convex, n_coupled = np.sum([verdicts(seed) for seed in range(16)], axis=0)
+    assert n_convex == 0
+    assert n_coupled >= 4 if coupled else n_coupled == 0
 
 
 def test_a_smooth_front_gets_only_a_short_look():

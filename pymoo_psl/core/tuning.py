@@ -169,5 +169,7 @@ CLEARANCE = 1e-9
 LEAST_TURN = 20
 # Passes in which a step's programme changes many bounds at once, before it takes one at a time.
 BOUND_PASSES = 6
+# That is slow, so the other rows of a large round make do with their last pass.
+MOST_EXACT_ROWS = 24
 # Makes dependent constraints solvable, and turns contradictory ones into least squares.
 RIDGE = 1e-12

@@ -1,9 +1,11 @@
 """The baseline: a lasso on the weighted sum of the tasks' training errors."""
 
+import warnings
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LassoCV
 
 from pymoo_psl.arrays import Floats
@@ -62,7 +64,11 @@ class DirectRegressor(TradeOffRegressor):
             lasso = LassoCV(alphas=20, eps=least_share, cv=folds, max_iter=_MOST_ITERATIONS)
         else:
             lasso = Lasso(self._fixed_alpha / 2, tol=1e-8, max_iter=_MOST_ITERATIONS)
-        return lasso.fit(X, y, sample_weight=row_weight[used])
+        with warnings.catch_warnings():
+            if not np.ptp(y):  # its tolerance is zero, which scikit-learn 1.7 never counts as met
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                lasso.set_params(max_iter=1)
+            return lasso.fit(X, y, sample_weight=row_weight[used])
 
     def _solve(self, weights: Floats) -> Floats:
         fits = map(self._lasso, weights)

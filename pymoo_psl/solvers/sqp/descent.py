@@ -164,7 +164,8 @@ class SQP(Solver):
         return accepted
 
     def _learn(self, rows: Indices, s: Floats, y: Floats, assumed: Floats) -> None:
-        if not (useful := (assumed > 1e-30) & (dot(s, s) > 0)).all():
+        useful = (assumed > 1e-30) & (dot(s, s) > 1e-100) & (np.abs(y).max(1) < 1e50)
+        if not useful.all():
             rows, s, y, assumed = rows[useful], s[useful], y[useful], assumed[useful]
         seen = dot(s, y)
         credited = np.maximum(seen, LEAST_CURVATURE * assumed)

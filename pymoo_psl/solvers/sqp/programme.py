@@ -11,7 +11,13 @@ from functools import partial
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.core.tuning import BOUND_PASSES, MOST_CONSTRAINTS, MOST_DENSE_VARIABLES, RIDGE
+from pymoo_psl.core.tuning import (
+    BOUND_PASSES,
+    MOST_CONSTRAINTS,
+    MOST_DENSE_VARIABLES,
+    MOST_EXACT_ROWS,
+    RIDGE,
+)
 from pymoo_psl.solvers.goals import ABSENT
 
 # (batch rows, vectors (k, p, n), held variables (k, n), their steps (k, n)) -> three arrays.
@@ -63,7 +69,8 @@ def solve_step(
         hold, active = (hold ^ change)[again], mu[again] > 0
         rows = rows[again]
         A, c, d, low, high = (part[again] for part in (A, c, d, low, high))
-    at = np.flatnonzero((c[:, n_planes:] <= 0).all(1))  # others may have no solution to find
+    # From an infeasible point there may be no solution to find.
+    at = np.flatnonzero((c[:, n_planes:] <= 0).all(1))[:MOST_EXACT_ROWS]
     if len(at) and A.shape[2] <= MOST_DENSE_VARIABLES:
         rows, box = rows[at], (low[at], high[at])
         solution = _bounds_as_rows(A[at], c[at], n_planes, *box, partial(reduced, rows))
