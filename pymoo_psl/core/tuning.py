@@ -51,6 +51,8 @@ MOST_STEPS, FEWEST_STEPS = 16, 4
 # The most that a round takes of the budget that is left: on a rugged landscape it achieves little,
 # and the searches need the rest. The last round leaves only enough for its links.
 ROUND_SHARE, LAST_SHARE = 0.13, 0.92
+# After a rough round, the next plans with only this share of a fixed budget.
+SHARE_WHEN_ROUGH = 0.4
 # A round ends when only this share of its rows still move.
 STRAGGLER_SHARE = 0.1
 # A round was rough if more than this share of its nodes did not settle, or fewer of its links held.

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pymoo_psl.core.budget import Budget
-from pymoo_psl.core.tuning import LEAST_SOLUTIONS, MOST_BEST_ROWS, SIDE_SHARE
+from pymoo_psl.core.tuning import LEAST_SOLUTIONS, MOST_BEST_ROWS, SHARE_WHEN_ROUGH, SIDE_SHARE
 from pymoo_psl.front.graph import links_per_node
 from pymoo_psl.phases.schedule import RoundSize
 from pymoo_psl.phases.state import State
@@ -45,5 +45,7 @@ def only_searches_remain(state: State, budget: Budget) -> bool:
 def next_round(state: State, budget: Budget) -> RoundSize | None:
     # Until the route is known, assume the cheapest.
     conditions = state.conditions if state.calibrated else replace(state.conditions, probes=0)
-    left = spendable(state, budget)
-    return state.schedule.next_round(left, conditions, state.noise, state.moving)
+    left, schedule = spendable(state, budget), state.schedule
+    if schedule.rough and schedule.n_rounds and not budget.may_stop:
+        left = replace(left, rows=left.rows * SHARE_WHEN_ROUGH)
+    return schedule.next_round(left, conditions, state.noise, state.moving)
