@@ -13,7 +13,7 @@ from pymoo_psl.core.budget import Budget
 from pymoo_psl.phases.calibrate import Calibrate
 from pymoo_psl.phases.ending import Complete, Fill, Settle, UseUp
 from pymoo_psl.phases.ends import SolveEnds
-from pymoo_psl.phases.evolve import Evolve, Screen, Shift
+from pymoo_psl.phases.evolve import Evolve, Screen, Shift, Vary
 from pymoo_psl.phases.explore import Explore
 from pymoo_psl.phases.hop import Hop
 from pymoo_psl.phases.link import Link
@@ -81,7 +81,7 @@ def test_each_search_closes_in_on_the_front(search):
 
 
 @pytest.mark.parametrize(
-    "phase", [Evolve, Screen, Shift, Adapt, Descend, Cut, Explore, Refine, Fill]
+    "phase", [Evolve, Screen, Shift, Vary, Adapt, Descend, Cut, Explore, Refine, Fill]
 )
 @pytest.mark.parametrize("rows", [0, 7, 130])
 def test_no_phase_exceeds_its_budget(phase, rows):
@@ -117,6 +117,19 @@ def test_hops_follow_a_valley_in_which_no_single_change_gains():
     state.add_known(function.points([[0, 0.2, 0.2], [1, 0.2, 0.2]]))
     function.run(state, Settle(), *(Hop() for _ in range(8)))
     assert np.median(function.domain.space.to_raw(state.data.best.Z)[:, 1]) == 7
+
+
+def test_variations_find_a_better_ripple_and_keep_the_counts():
+    def f(x):
+        ripples = 0.3 * (1 - np.cos(2 * np.pi * x[:, 1])) + 0.05 * (x[:, 1] - 4) ** 2
+        return [x[:, 0] + ripples, 10 - x[:, 0] + ripples]
+
+    function = Function(f, 2, xu=10.0, discrete=np.arange(2) == 0)
+    state = function.state()
+    state.add_known(function.points([[0.2, 0.7], [0.8, 0.7]]))
+    function.run(state, Settle(), Vary(), Vary(), Settle())
+    X = function.domain.space.to_raw(state.data.best.Z)
+    np.testing.assert_allclose(X[X[:, 0].argsort()], [[2, 4], [8, 4]], atol=0.1)
 
 
 def test_calibration_is_asked_for_once():

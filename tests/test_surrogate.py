@@ -7,10 +7,13 @@ from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 
+from pymoo_psl.core.points import Points
+from pymoo_psl.core.space import Space
 from pymoo_psl.surrogate import Surrogate
 from pymoo_psl.surrogate.fitting import Evidence
 from pymoo_psl.surrogate.gain import LOGISTIC_SCALE, Region
 from pymoo_psl.surrogate.kernel import Kernel
+from pymoo_psl.surrogate.local import Neighbourhood
 from pymoo_psl.surrogate.process import Process
 from pymoo_psl.surrogate.sites import Sites
 
@@ -111,3 +114,21 @@ def test_repeats_measure_the_noise_but_rounding_is_none():
     active = np.tile(np.r_[rng.random(12), np.zeros(48)], 10) + rng.normal(0, 1e-13, 600)
     sites = Sites.of(Z, np.column_stack([Z[:, 0] + rng.normal(0, 0.1, 600), active]))
     assert sites.noise == pytest.approx([0.1, 0], rel=0.1, abs=0)
+
+
+def test_a_neighbourhood_of_a_rugged_function_is_modelled_closely():
+    def f(Z):
+        return np.column_stack([np.sin(25 * Z).sum(1) + 1e3 * ((Z - 0.5) ** 4).sum(1), Z[:, 0]])
+
+    rng, centre, space = (
+        np.random.default_rng(0),
+        np.full(3, 0.5),
+        Space.of(np.zeros(3), np.ones(3)),
+    )
+    Z = np.vstack([rng.random((60, 3)), rng.normal(centre, 0.02, (30, 3))])
+    near = Neighbourhood.around(centre, Points(Z, f(Z), 2), space)
+    assert np.abs(near.rows.Z - centre).max() < 0.15
+    assert (near.space.lower > 0.4).all()
+    assert (near.space.upper < 0.6).all()
+    unseen = rng.normal(centre, 0.01, (100, 3))
+    assert np.abs(near.surrogate.predict(unseen)[0] - f(unseen)).mean() < 0.01 * np.ptp(f(unseen))
