@@ -46,6 +46,7 @@ def next_round(state: State, budget: Budget) -> RoundSize | None:
     # Until the route is known, assume the cheapest.
     conditions = state.conditions if state.calibrated else replace(state.conditions, probes=0)
     left, schedule = spendable(state, budget), state.schedule
-    if schedule.rough and schedule.n_rounds and not budget.may_stop:
+    # On a convex landscape, the first round may have been rough only for its poor starts.
+    if schedule.rough and schedule.n_rounds > state.convex and not budget.may_stop:
         left = replace(left, rows=left.rows * SHARE_WHEN_ROUGH)
     return schedule.next_round(left, conditions, state.noise, state.moving)
