@@ -8,6 +8,7 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.points import Points
+from pymoo_psl.core.tuning import PRECISION
 from pymoo_psl.surrogate.kernel import squared_distances
 from pymoo_psl.surrogate.sites import FIRST_SITES, LOCAL_ROWS, Sites
 
@@ -69,16 +70,17 @@ class Focus:
         return np.sqrt(np.concatenate(squares))
 
     def range(self, output: int) -> float:
-        """Of an output over the leading sites, or if it has none there, over all. Values that have
-        exploded, as in an unstable simulation, do not count."""
+        """Of an output over the leading sites, or if they tie in it but for rounding, over all.
+        Values that have exploded, as in an unstable simulation, do not count."""
         known = self.sites.Y[:, output]
         known = known[~np.isnan(known)]
         first = np.unique(np.abs(known[:FIRST_SITES]))
         most = EXPLODED * first[1] if len(first) > 1 else np.inf
-        for values in (self.leading.Y[:, output : output + 1], known):
-            if len(values := values[np.abs(values) <= most]) and np.ptp(values):
-                return float(np.ptp(values))
-        return 0.0
+        leading, overall = (
+            float(np.ptp(sane)) if len(sane := values[np.abs(values) <= most]) else 0.0
+            for values in (self.leading.Y[:, output : output + 1], known)
+        )
+        return leading if leading > PRECISION * overall else overall
 
     def near(self, rows: Indices) -> Mask:
         """The half of these sites that is nearest to the front."""
