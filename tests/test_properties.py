@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, octant, quick, root, seeds
 
-from pymoo_psl.model.weights import positions_for, weights_for
 
 
 @quick(25)
@@ -48,10 +47,3 @@ def test_even_weights_are_as_many_as_asked_and_on_the_simplex(learned, n):
     assert weights.shape == (n, 3)
     assert (weights >= 0).all()
     np.testing.assert_allclose(weights.sum(1), 1)
-
-
-@quick(30)
-@given(seeds, st.integers(2, 10))
-def test_weights_and_positions_are_inverses(seed, n_obj):
-    weights = np.random.default_rng(seed).dirichlet(np.ones(n_obj), 5)
-    np.testing.assert_allclose(weights_for(positions_for(weights)), weights, atol=1e-12)

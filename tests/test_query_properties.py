@@ -127,17 +127,13 @@ def test_more_weight_makes_no_objective_worse(seed, n_obj):
     assert max(worsening(case.problem(), pareto_set, 30)) < (1e-4 if n_obj == 2 else 0.005)
 
 
-@pytest.mark.parametrize(("name", "most"), [("carside", 0.005), ("dtlz5", 0.001), ("dtlz7", 0.025)])
-def test_more_weight_makes_no_objective_worse_at_edges_and_holes(name, most):
-    problem = pymoo.problems.get_problem(name)
-    assert max(worsening(problem, learn(problem).pareto_set, 60)) < most
-
-
-def test_more_weight_makes_no_objective_worse_on_the_faces_of_four_objectives():
-    problem = pymoo.problems.get_problem("dtlz2", n_obj=4, n_var=6)
-    pareto_set = learn(problem).pareto_set
-    # Solutions are far apart here, and how far is training's choice.
-    assert max(worsening(problem, pareto_set, 40)) < 0.4 * np.median(pareto_set.network.mesh.reach)
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [("carside", {}), ("dtlz5", {}), ("dtlz7", {}), ("dtlz2", {"n_obj": 5, "n_var": 7})],
+)
+def test_more_weight_makes_no_objective_worse_at_edges_and_holes(name, sizes):
+    problem = pymoo.problems.get_problem(name, **sizes)
+    assert max(worsening(problem, learn(problem).pareto_set, 60)) < (0.005 if sizes else 0.001)
 
 
 @pytest.mark.parametrize(("seed", "n_obj"), CASES)

@@ -81,7 +81,7 @@ addEventListener("pointerup", (event) => {
   const { left, top } = chart.getBoundingClientRect();
   const isAllowed = new Set(state.allowed);
   const drawn = chart.data.flatMap((trace) => trace.customdata).filter((row) => isAllowed.has(row));
-  beforeClick = { weights: state.weights, picked: state.picked, slidTo: state.slidTo };
+  beforeClick = { weights: state.weights, picked: state.picked };
   pickNear([...new Set(drawn)], (row) => view.distance(row, start.clientX - left, start.clientY - top));
 }, true);
 

@@ -1,9 +1,8 @@
-// From weights to a row. Weights mean what they do in model/achievement.py; where `predict`
-// blends neighbouring solutions, the page takes the best stored one.
+// From weights to a row. Weights mean what they do in model/weights.py; where `predict` blends
+// neighbouring solutions, the page takes the best stored one.
 
 // From 0 at an objective's best to 1 at its worst, whether it is minimised or maximised.
 const scaled = everyRow.map((row) => objectives.map(({ values, ideal, scale }) => (values[row] - ideal) / scale));
-const contested = scaled.map((row) => row.map((value) => (value > contents.atBest ? value : -2)));
 
 function leastBy(among, cost) {
   const costs = among.map(cost);
@@ -16,19 +15,19 @@ function withoutBeaten(rows) {
   return rows.filter((row) => !offFront.has(row) || !rows.some((rival) => beats(rival, row)));
 }
 
-function choose(weights, among) {
-  const largest = Math.max(...weights);
-  if (sum(weights) === largest) {
-    const favourite = (row) => scaled[row][weights.indexOf(largest)];
-    const best = Math.min(...among.map(favourite));
-    among = among.filter((row) => favourite(row) <= best + contents.atBest);
-  }
-  const level = (row) => Math.max(...contested[row].map((value, i) => value + weights[i] / largest));
-  const least = Math.min(...among.map(level));
-  const asGood = among.filter((row) => level(row) <= least + contents.precision);
-  return leastBy(asGood, (row) => level(row) - contents.lean * sum(scaled[row]))[0];
+// How well a scaled value serves its weight's ratio to the largest. A find beyond the front's worst
+// value has next to no merit, and the less the further it lies.
+function term(value, ratio) {
+  if (objectives.length === 2 && ratio) return 1 - value - ratio;
+  if (value <= contents.atBest) return Infinity;
+  return Math.max(1 - value, contents.leastMerit / Math.max(value, 1)) / Math.max(ratio, contents.leastRatio);
 }
 
-// Among separate solutions, the achievement function can take a small step backwards. So after
-// weight `i` has gone up (`direction` 1) or down (-1), only the rows on that side of `last` count.
-const onwardFrom = (last, i, direction, among) => among.filter((row) => direction * (scaled[row][i] - scaled[last][i]) <= 0);
+// The row whose least term is largest; among equals, its next least, and so on.
+function choose(weights, among) {
+  const largest = Math.max(...weights);
+  const terms = (row) => scaled[row].map((value, i) => term(value, weights[i] / largest)).sort((a, b) => a - b);
+  let rivals = among.map((row) => ({ row, terms: terms(row) }));
+  for (const place of weights.keys()) rivals = leastBy(rivals, ({ terms }) => -terms[place]);
+  return rivals[0].row;
+}

@@ -9,9 +9,8 @@ import numpy as np
 from pymoo_psl.arrays import Floats
 from pymoo_psl.csv_text import csv_text
 from pymoo_psl.model.columns import label
-from pymoo_psl.model.levels import AT_BEST
 from pymoo_psl.model.spread import float_keys
-from pymoo_psl.model.stops import lean, precision
+from pymoo_psl.model.weights import AT_BEST, LEAST_MERIT, LEAST_RATIO
 from pymoo_psl.pareto_set import ParetoSet, Report, Solutions
 from pymoo_psl.pareto_set.limits import CONFIDENCE_SDS
 from pymoo_psl.pareto_set.search import in_order, spread
@@ -66,8 +65,8 @@ def contents(pareto_set: ParetoSet) -> dict[str, Any]:
         "csvHeader": header,
         "fingerprint": zlib.crc32(header.encode() + values),
         "atBest": AT_BEST,
-        "lean": lean(m),
-        "precision": precision(pareto_set.network.mesh),
+        "leastMerit": LEAST_MERIT,
+        "leastRatio": LEAST_RATIO,
         "confidence": CONFIDENCE_SDS,
         "summary": _summary(table),
         "verdict": f"After {report.n_eval:,} evaluations, more budget {report.verdict}.",

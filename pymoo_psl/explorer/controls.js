@@ -3,10 +3,8 @@
 const startingChoices = () => ({
   weights: objectives.map(() => 0.5),
   entered: {},
-  // A row that was picked stays chosen while the limits allow it. One that a slider led to stays
-  // until they change.
+  // A row that was picked stays chosen while the limits allow it.
   picked: null,
-  slidTo: null,
   logarithmic: objectives.map((column) => column.logarithmic),
   // The objective that the panels run along.
   along: 0,
@@ -26,14 +24,14 @@ function update(changes, remembered = true) {
   state.problem = fault ?? (state.allowed.length ? "" : whyUnmet(state.limits));
   if (!state.problem && !sum(state.weights)) state.problem = "Every weight is zero. Raise at least one.";
   if (state.problem) state.chosen = null;
-  else state.chosen = state.allowed.includes(state.picked) ? state.picked : (state.slidTo ?? choose(state.weights, state.allowed));
+  else state.chosen = state.allowed.includes(state.picked) ? state.picked : choose(state.weights, state.allowed);
   for (const show of [showControls, showTable, showPanels]) show(state);
   drawSoon();
   if (remembered) remember();
 }
 
-const weigh = (weights) => ({ weights, picked: null, slidTo: null });
-const enter = (key, given) => update({ entered: { ...state.entered, [key]: given }, slidTo: null });
+const weigh = (weights) => ({ weights, picked: null });
+const enter = (key, given) => update({ entered: { ...state.entered, [key]: given } });
 
 function pick(row) {
   if (!state.allowed.includes(row)) return;
@@ -42,13 +40,8 @@ function pick(row) {
   update({ ...weigh(weightsOf(row).map((weight) => weight * factor)), picked: row });
 }
 
-function slide(i, weight) {
-  const { chosen, allowed } = state;
-  const weights = state.weights.map((old, j) => (j === i ? weight : old));
-  const onward = chosen === null ? [] : onwardFrom(chosen, i, Math.sign(weight - state.weights[i]), allowed);
-  // Browsers refuse to remember as often as a dragged slider reports.
-  update({ ...weigh(weights), slidTo: onward.length && sum(weights) ? choose(weights, onward) : null }, false);
-}
+// Browsers refuse to remember as often as a dragged slider reports.
+const slide = (i, weight) => update(weigh(state.weights.map((old, j) => (j === i ? weight : old))), false);
 
 function togglePin(row) {
   const others = state.pins.filter((pin) => pin.row !== row);

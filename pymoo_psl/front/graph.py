@@ -87,8 +87,9 @@ class Front:
         m, lengths = self.nodes.n_obj, self.lengths(pairs, scale)
         one, other = self.nodes.Y[pairs[:, 0]], self.nodes.Y[pairs[:, 1]]
         F = scale(middles.F - NOISE_ALLOWANCE * noise[:m])
-        bar = scale(np.maximum(one, other)[:, :m]) + MIDPOINT_SLACK * lengths[:, None]
-        holds = (bar >= F).all(1) & middles.feasible
+        beyond = np.abs(middles.Y - 0.5 * (one + other)) - 0.5 * np.abs(one - other)
+        beyond = (beyond - NOISE_ALLOWANCE * noise)[:, :m] / scale.range
+        holds = (beyond <= MIDPOINT_SLACK * lengths[:, None]).all(1) & middles.feasible
         if middles.C.shape[1]:
             errors = _safety(m) * np.nan_to_num(middles.Y - 0.5 * (one + other))[:, m:]
             holds &= (_peak(one[:, m:], other[:, m:], errors) <= 0).all(1)

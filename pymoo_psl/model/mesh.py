@@ -1,4 +1,4 @@
-"""The network's first layer: local features over a mesh of evaluated points of the front."""
+"""The nodes of a front with their links, and the blends of them that lie at given positions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.model.weights import positions_of
 
 # A later pick must point this well (as a cosine) at what is left to cover. A position far past
 # the front's edge would otherwise be chased across the notches of that edge.
@@ -17,8 +16,6 @@ LEAST_ALIGNMENT = 0.25
 ROUNDING = 1e-9
 # A node is on an edge if the mean of the unit vectors along its links is this long.
 LEAST_LEAN = 0.2
-# A node is surrounded if in every direction a link points this well (as a cosine).
-LEAST_COVER = 0.3
 # Rows per pass, which keeps the temporaries in the processor's cache.
 CHUNK_ROWS = 4096
 
@@ -64,23 +61,11 @@ class Mesh:
         return self._stars[2].max(1)
 
     @property
-    def outward(self) -> Floats:
-        """Away from each node's links: about zero inside the mesh, and longer on its edge."""
-        _, units, lengths = self._stars
-        return -units.sum(1) / np.count_nonzero(lengths, axis=1).clip(1)[:, None]
-
-    @property
     def on_edge(self) -> Mask:
         """The nodes whose links lean to one side, or that have none."""
-        return (np.linalg.norm(self.outward, axis=1) > LEAST_LEAN) | (self.reach == 0)
-
-    @property
-    def on_rim(self) -> Mask:
-        """The nodes that links do not surround. On a curve among three objectives, all are."""
-        units = self._stars[1]
-        directions = positions_of(np.random.default_rng(0).standard_normal((48, units.shape[2])))
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        return np.asarray((units @ directions.T).max(1).min(1) < LEAST_COVER)
+        _, units, lengths = self._stars
+        lean = np.linalg.norm(units.sum(1), axis=1) / np.count_nonzero(lengths, axis=1).clip(1)
+        return (lean > LEAST_LEAN) | (self.reach == 0)
 
     def blended(self, values: Floats, positions: Floats, nearest: Indices | None = None) -> Floats:
         """The nodes' `values` at many positions, in chunks that bound the memory."""

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from pymoo_psl.arrays import Floats, Indices
-from pymoo_psl.model.achievement import Achievement
+from pymoo_psl.model.chain import Chain
 from pymoo_psl.model.layers import Layer, forward
-from pymoo_psl.model.mesh import CHUNK_ROWS, Mesh
+from pymoo_psl.model.mesh import CHUNK_ROWS, ROUNDING, Mesh
+from pymoo_psl.model.skeleton import Skeleton
 from pymoo_psl.model.triangles import Triangles
-from pymoo_psl.model.weights import positions_of
+from pymoo_psl.model.weights import positions_of, ratios_of, weights_for
 
 # Numbers per pass, for solutions of many variables.
 CHUNK_NUMBERS = 2**21
@@ -71,9 +73,25 @@ class Network:
         return extremes_of(self.F, self.scaled(self.F))
 
     @cached_property
-    def achievement(self) -> Achievement | Triangles:
-        kind = Triangles if self.F.shape[1] == 3 else Achievement
-        return kind(self.mesh, self.scaled(self.F))
+    def surface(self) -> Chain | Triangles | Skeleton:
+        """What weights choose from. Beyond three objectives, only links are known to be blends."""
+        F = self.scaled(self.F)
+        if F.shape[1] > 3:
+            return Skeleton(F, np.arange(len(F)), self.links)
+        return Triangles(self.mesh, F) if F.shape[1] == 3 else Chain(self.mesh, F)
+
+    def features(self, weights: Floats) -> csr_array:
+        """The (k, n_nodes) blend that answers each row of `weights`."""
+        nodes, shares = self.surface.blends(ratios_of(weights))
+        shares *= shares > ROUNDING
+        shares, starts = shares / shares.sum(0), np.arange(0, nodes.size + 1, len(nodes))
+        return csr_array((shares.T.ravel(), nodes.T.ravel(), starts), (len(weights), len(self.F)))
+
+    def weights_at(self, positions: Floats) -> Floats:
+        """The weights that ask for the points of the front at these positions."""
+        if self.F.shape[1] > 2:
+            positions = self.mesh.blended(self.scaled(self.F), positions)
+        return weights_for(positions)
 
     def decode(self, codes: Floats) -> Floats:
         """The solutions that `codes` stand for."""
@@ -85,7 +103,7 @@ class Network:
         X = np.empty((len(weights), len(self.xl)))
         chunk = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // len(self.xl)))
         for start in range(0, len(weights), chunk):
-            features = self.achievement.features(weights[start : start + chunk])
+            features = self.features(weights[start : start + chunk])
             codes = features @ self.codes if blends else self.codes[features.argmax(1).ravel()]
             X[start : start + chunk] = self.decode(codes)
         return X

@@ -1,9 +1,12 @@
-"""What a weight means: a position on the front.
+"""What weights mean.
 
-Objectives are scaled to [0, 1] over the front. A solution's *position* is its scaled objective
-vector less that vector's mean. Moving along (1, ..., 1) only makes a solution better or worse, so
-no two points of a front share a position. A weight vector ``w`` asks for the position of
-``1 - w / max(w)``: each objective gives way by as much as its weight falls short of the largest.
+Objectives are scaled to [0, 1] over the front. An objective's *merit* is ``1 - f``, and weights ask
+for merits in their proportion. Their answer has the largest *level*, ``min_i (merit_i / w_i)``.
+Each term there depends on one objective and its own weight alone. So among any fixed solutions,
+with holes between them or not, more weight cannot make an objective worse.
+
+On a curve any rule has that property. Two objectives take one that spaces their answers more
+evenly: the objective with less weight gives way by ``1 - min(w) / max(w)``.
 """
 
 import numpy as np
@@ -11,26 +14,34 @@ from numpy.typing import ArrayLike
 
 from pymoo_psl.arrays import Floats
 
+# An objective this close to its best value leaves the choice to the others.
+AT_BEST = 1e-9
+# Stand-ins for zero. A weight of none then only breaks ties, even against a merit of none.
+LEAST_MERIT, LEAST_RATIO = 1e-12, 1e-30
+
 
 def positions_of(F: Floats) -> Floats:
-    """The positions of scaled objective vectors."""
+    """Scaled objective vectors less their means. Moving along (1, ..., 1) only makes a solution
+    better or worse, so no two points of a front share a position."""
     n_obj = F.shape[-1]
     return F @ (np.eye(n_obj) - 1 / n_obj)
 
 
-def aspirations_for(weights: Floats) -> Floats:
-    """By how much each scaled objective may give way; the weights' sum does not matter."""
-    return 1 - weights / weights.max(1, keepdims=True)
+def merits_of(F: Floats) -> Floats:
+    return np.maximum(1 - F, LEAST_MERIT)
 
 
-def positions_for(weights: Floats) -> Floats:
-    """The positions that weights ask for."""
-    return positions_of(aspirations_for(weights))
+def ratios_of(weights: Floats) -> Floats:
+    """Each row of weights over its largest, as the columns of an (n_obj, k) array: NumPy is slow
+    along a short last axis."""
+    ratios = np.ascontiguousarray(weights.T)
+    return np.maximum(ratios / ratios.max(0), LEAST_RATIO)
 
 
-def weights_for(positions: Floats) -> Floats:
-    """The weights, summing to one, that ask for these positions."""
-    weights = np.maximum(1 - positions + positions.min(1, keepdims=True), 0)
+def weights_for(F: Floats) -> Floats:
+    """The weights, summing to one, whose answers have these scaled objectives."""
+    least = F.min(1, keepdims=True)
+    weights = np.maximum(1 - F + least * ((F.shape[1] == 2) | (least >= 1)), 0)
     return weights / weights.sum(1, keepdims=True)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pymoo_psl.arrays import Floats
 from pymoo_psl.model.columns import Key
 from pymoo_psl.model.spread import even_positions
-from pymoo_psl.model.weights import checked_weights, weights_for
+from pymoo_psl.model.weights import checked_weights
 from pymoo_psl.pareto_set import geometry, storage, structure
 from pymoo_psl.pareto_set.limits import Limits
 from pymoo_psl.pareto_set.record import Record
@@ -118,7 +118,7 @@ class ParetoSet(Record):
         objective's weight, from the largest."""
         self._check_count(n, 1)
         network = self.network
-        weights = weights_for(even_positions(network.mesh, network.scaled(network.F), int(n)))
+        weights = network.weights_at(even_positions(network.mesh, network.scaled(network.F), int(n)))
         return weights[np.argsort(-weights[:, 0], kind="stable")]
 
     def sample(self, n: int = 100, *, max_eval: float | None = None) -> Solutions:

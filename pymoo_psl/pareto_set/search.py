@@ -93,7 +93,7 @@ class Search:
 
         count = int(min(n, self.cap))
         positions = even_positions(network.mesh, network.scaled(network.F), count)
-        found = feasible(weights_for(np.unique(positions, axis=0))).front()
+        found = feasible(network.weights_at(np.unique(positions, axis=0))).front()
         for attempt in range(REFILLS if len(network.links) else 0):
             if (missing := n - len(found)) <= 0 or not polisher.left:
                 break
@@ -117,7 +117,7 @@ class Search:
         if len(F):
             distance = KDTree(positions_of(network.scaled(F))).query(spare)[0]
             spare = spare[np.argsort(-distance)[: n << attempt + 1]]
-        return weights_for(spare[even_rows(spare, n)])
+        return network.weights_at(spare[even_rows(spare, n)])
 
     def best(self, objective: int, limits: Limits) -> Solutions:
         record = self.record
@@ -179,7 +179,7 @@ class Search:
         if not self.cap or record.noisy or record.run.mini_batches:
             return self._answer(known)
         polisher, target = self._polishing(), geometry.least_on_front(network, cost)[None]
-        X = record.raw_predictions(weights_for(positions_of(target)))
+        X = record.raw_predictions(weights_for(target))
         within = record.region
         for search in (lambda: polisher.restored(X, target), lambda: self._evaluated(X)):
             if found := within.met(search()):

@@ -13,7 +13,7 @@ from pymoo_psl.evaluation.outputs import violation
 from pymoo_psl.model.columns import Columns, Key, label, printed
 from pymoo_psl.model.expansion import Expanded
 from pymoo_psl.model.network import Network
-from pymoo_psl.model.weights import positions_of, weights_for
+from pymoo_psl.model.weights import weights_for
 from pymoo_psl.pareto_set.table import MODEL, PROBLEM, SOURCES, TABLE, Table, flat_extras
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Solutions:
 
     @classmethod
     def of(cls, rows: Table, network: Network, columns: Columns, n_eval: int = 0) -> "Solutions":
-        return cls(rows, weights_for(positions_of(network.scaled(rows.F))), columns, n_eval)
+        return cls(rows, weights_for(network.scaled(rows.F)), columns, n_eval)
 
     def _shaped(self, values: np.ndarray) -> Any:
         return values[0] if self.single else values

@@ -10,7 +10,7 @@ from pymoo_psl.core.scale import is_many
 from pymoo_psl.core.space import latin_hypercube
 from pymoo_psl.core.tuning import OWN_SHARE, POPULATION, PRECISION
 from pymoo_psl.model.spread import OVERSAMPLING, lattice_cells, scattered_around
-from pymoo_psl.model.weights import positions_for, positions_of
+from pymoo_psl.model.weights import positions_of
 from pymoo_psl.phases.schedule import RoundSize
 from pymoo_psl.phases.state import State
 from pymoo_psl.scalarizations import HV1, LEAST_WEIGHT, Linear, RayScalarization
@@ -86,7 +86,7 @@ def _targets(state: State, size: int) -> tuple[Floats, float]:
     """
     m, count, rng = state.domain.n_obj, 2 * OVERSAMPLING * size, state.rng
     if m == 2 or state.moving or not (state.schedule.n_rounds and state.front.nodes):
-        near = positions_for(rng.exponential(1, (count, m)))
+        near = _positions_for(rng.exponential(1, (count, m)))
     else:
         positions = state.data.scale.positions(state.front.nodes.F)
         if len(positions) > size:  # or crowded places would take all of the random positions
@@ -131,5 +131,10 @@ def spread_goals(state: State, count: int, linear: bool) -> Goals:
     """Goals from end to end of the front. Linear ones miss concave parts, but have no ridge."""
     cuts = np.sort(latin_hypercube(count, state.domain.n_obj - 1, state.rng))
     weights = np.diff(cuts, prepend=0, append=1)
-    goals = goals_through(state, positions_for(weights) + 0.5)
+    goals = goals_through(state, _positions_for(weights) + 0.5)
     return replace(goals, scalarization=Linear(), directions=weights) if linear else goals
+
+
+def _positions_for(weights: Floats) -> Floats:
+    """Where each objective gives way by as much as its weight falls short of the largest."""
+    return positions_of(1 - weights / weights.max(1, keepdims=True))
