@@ -171,6 +171,20 @@ def test_many_objectives_get_answers_near_the_front(n_obj):
     assert np.median(radii) < 1.05
 
 
+@pytest.mark.parametrize("seed", [907, 910, 913])
+def test_objectives_that_tie_on_a_floor_do_not_spoil_the_models(seed):
+    problem = get_problem("dtlz2", n_var=6)
+    F = problem.evaluate(answers(learn_from(problem, 100, seed=seed), 500))
+    assert np.median(np.linalg.norm(F, axis=1)) < 1.02
+    assert F.min(1).max() > 0.5
+
+
+@pytest.mark.parametrize("seed", [1103, 1111])
+def test_a_short_first_piece_does_not_trap_the_models(seed):
+    result = learn_from(get_problem("zdt3", n_var=6), 100, seed=seed)
+    assert result.F[:, 0].max() > 0.8
+
+
 def test_dozens_of_variables_need_few_rows():
     assert gap(root(answers(learn_from(Plain(root, 30), 100, batch_size=10), 2001)), ROOT) < 2
 

@@ -209,3 +209,11 @@ def test_the_regression_recovers_products_and_the_effects_of_labels():
     space, rng = function.domain.space, np.random.default_rng(0)
     model, Z = Regression(function.points(space.sample(80, rng)), space), space.sample(20, rng)
     np.testing.assert_allclose(model.predict(Z), function.values(Z), atol=1e-5)
+
+
+def test_an_end_may_fall_any_number_of_ranges_below_the_known_front():
+    function = Function(lambda x: np.array(bowls(x)) - 1e7, 3, xl=-1.0, xu=2.0)
+    job = job_for(function, 30, WEIGHTS[:2])
+    job.goals.corners[:] = np.eye(2)
+    X = function.domain.space.to_raw(function.solve(SQP(job)).best.Z)
+    np.testing.assert_allclose(X, [[0, 0, 0], [1, 1, 1]], atol=0.02)

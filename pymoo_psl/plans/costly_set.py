@@ -21,6 +21,7 @@ from pymoo_psl.phases.state import Stage, State
 from pymoo_psl.plans.default import DefaultTraining
 from pymoo_psl.plans.training import Outcome
 from pymoo_psl.surrogate import Surrogate
+from pymoo_psl.surrogate.hull import failure_risk
 from pymoo_psl.surrogate.sites import is_among
 
 # A solver seeks out where a model errs, so it sees outputs this many standard errors worse than
@@ -31,8 +32,8 @@ SETTLED_SDS = 3.0
 # The same for noisy constraints, and for links between evaluated rows, which nothing sought out.
 CONSTRAINT_SDS = 2.0
 # No model knows just where failures begin, so only evaluated rows may lie near that edge. The model
-# of failure runs from -1 to 1.
-SURE_SUCCESS = -0.3
+# of failure runs from -1 to 1. It bulges between failed rows, so their geometry must agree.
+SURE_SUCCESS, MOST_RISK = -0.3, 0.02
 # What learning on the models may take. More gains nothing beside their errors.
 MOST_ROWS, MOST_GENERATIONS, MOST_STARTS = 20_000, 200, 300
 # Sets are compared on so many answers. A predicted one must win by this share of hypervolume.
@@ -50,6 +51,7 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     sds = SETTLED_SDS if settled else SOUGHT_SDS
     task, best = _as_modelled(state.task, data.best, wary)
     front = Front.of(best[:0]) if repairs else _optimised(task, wary, sds)
+    front = front.only(failure_risk(front.nodes.Z, state.data.rows) < MOST_RISK)
     if not (is_accurate(surrogate, data, USABLE) or surrogate.noise.any()):
         front = _modest(front, data, surrogate)
     front = _merged(task, wary, front, best)

@@ -9,7 +9,7 @@ from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.exchange import Domain
 from pymoo_psl.scalarizations import Scalarization
 
-# The height of a plane that must never count.
+# So far below the highest plane, another never counts.
 ABSENT = -1e6
 
 
@@ -43,7 +43,7 @@ class Goals:
         corners = self.corners[rows]
         if not corners.any():
             return level
-        return np.where(corners.any(1), np.where(corners, F, ABSENT).max(1), level)
+        return np.where(corners.any(1), np.where(corners, F, -np.inf).max(1), level)
 
     def planes(
         self, rows: Indices, F: Floats, reach: Floats, gram: Callable[[], Floats]
@@ -53,11 +53,11 @@ class Goals:
         In that unit, the loss rises by about one when every objective does.
         """
         heights, slopes = self._planes(rows, F, reach, gram)
-        steepness = np.where(heights > ABSENT, np.abs(slopes).sum(2), 0)
+        steepness = np.where(heights > -np.inf, np.abs(slopes).sum(2), 0)
         count = np.count_nonzero(steepness, axis=1)
         unit = count.clip(1) / (1 / np.where(steepness > 0, steepness, np.inf)).sum(1).clip(1e-30)
         level = heights.max(1)
-        heights = np.where(heights > ABSENT, (heights - level[:, None]) / unit[:, None], ABSENT)
+        heights = np.fmax((heights - level[:, None]) / unit[:, None], ABSENT)
         return level, unit, (heights, slopes / unit[:, None, None])
 
     def _planes(
@@ -68,12 +68,12 @@ class Goals:
             return heights, slopes
         n_obj = F.shape[1]
         if (missing := n_obj - heights.shape[1]) > 0:
-            heights = np.pad(heights, [(0, 0), (0, missing)], constant_values=ABSENT)
+            heights = np.pad(heights, [(0, 0), (0, missing)], constant_values=-np.inf)
             slopes = np.pad(slopes, [(0, 0), (0, missing), (0, 0)])
         corners = self.corners[rows]
         at = np.flatnonzero(corners.any(1))
-        heights[at], slopes[at] = ABSENT, np.eye(heights.shape[1], n_obj)
-        heights[at, :n_obj] = np.where(corners[at], F[at], ABSENT)
+        heights[at], slopes[at] = -np.inf, np.eye(heights.shape[1], n_obj)
+        heights[at, :n_obj] = np.where(corners[at], F[at], -np.inf)
         return heights, slopes
 
 

@@ -11,6 +11,7 @@ from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.core.exchange import Domain
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.scale import Scale
+from pymoo_psl.core.tuning import OTHER_SCALE
 from pymoo_psl.model.spread import row_keys
 from pymoo_psl.surrogate.candidates import descended, restored, varied
 from pymoo_psl.surrogate.fitting import FLOOR_ROWS
@@ -26,8 +27,9 @@ PARENTS, KEPT = 8, 40
 # A choice looks this share of the ranges beyond the front, without its ends that gain less than
 # this share of what they cost.
 MARGIN, LEAST_TRADE = 0.1, 0.01
-# A daring one looks far beyond it, and errors count this many times.
-DARING = 2.0
+# A daring one looks beyond it by as much as random rows spread, and at least by between these powers
+# of ten. Errors then count this many times.
+FAR_POWERS, DARING = (-0.5, 1), 2.0
 # There an output may also stray from its model, per box width from the nearest known row: an
 # objective by up to so many ranges, and a broken constraint by that many times its value. A model
 # that is sure and wrong would otherwise never learn of it.
@@ -210,8 +212,11 @@ def _open_region(
         sizes = seen.std(0)
         scale = Scale(best[0] if len(best) else seen.max(0), np.where(sizes > 0, sizes, 1.0))
     F, seen = scale(best), scale(seen)
-    reference = np.full(rows.n_obj, 1 + (10 ** rng.uniform(-0.5, 1) if daring else MARGIN))
-    if len(F) > 1 and not daring:
+    reference = np.full(rows.n_obj, 1 + MARGIN)
+    if daring:
+        spread = data.spread[: rows.n_obj] / scale.range
+        reference = 1 + spread.clip(10 ** rng.uniform(*FAR_POWERS), OTHER_SCALE)
+    elif len(F) > 1:
         core = F[non_dominated(F + LEAST_TRADE * F.sum(1, keepdims=True))]
         reference = core.max(0) + MARGIN * np.maximum(np.ptp(core, axis=0), MARGIN)
     least = seen.min(0)

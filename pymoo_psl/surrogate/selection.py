@@ -8,9 +8,8 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.points import Points
-from pymoo_psl.core.tuning import PRECISION
 from pymoo_psl.surrogate.kernel import squared_distances
-from pymoo_psl.surrogate.sites import FIRST_SITES, LOCAL_ROWS, Sites
+from pymoo_psl.surrogate.sites import LOCAL_ROWS, Sites
 
 # The fewest rows that count as leading, and the most that distances are measured to.
 FEWEST_LEADERS, MOST_LEADERS = 6, 300
@@ -18,8 +17,12 @@ FEWEST_LEADERS, MOST_LEADERS = 6, 300
 MOST_CONSIDERED = 3000
 # The rows this share of the leaders' extent away are half as dense as those among them.
 REACH = 0.1
-# A value has exploded if it is this many times as large as two of the first sites' values.
-EXPLODED = 1e4
+# A value has exploded if it is this many times as large as two of the first sites' values:
+# those of a design, and at least so many.
+EXPLODED, FEWEST_FIRST = 1e4, 10
+# A few leaders may all but tie, as along a floor. An output's range among them counts as at least
+# this share of its usual deviation among all sites, or its warp would be a logarithm of rounding.
+LEAST_RANGE = 0.3
 
 
 def leaders(points: Points) -> Indices:
@@ -70,17 +73,20 @@ class Focus:
         return np.sqrt(np.concatenate(squares))
 
     def range(self, output: int) -> float:
-        """Of an output over the leading sites, or if they tie in it but for rounding, over all.
-        Values that have exploded, as in an unstable simulation, do not count."""
+        """Of an output over the leading sites, or if it has none there, over all. Values that have
+        exploded, as in an unstable simulation, do not count."""
         known = self.sites.Y[:, output]
         known = known[~np.isnan(known)]
-        first = np.unique(np.abs(known[:FIRST_SITES]))
+        # Later sites may seek out a floor, where rounding leaves values of any smallness.
+        design = known[: max(FEWEST_FIRST, 2 * self.sites.Z.shape[1] + 2)]
+        first = np.unique(np.abs(design))
         most = EXPLODED * first[1] if len(first) > 1 else np.inf
-        leading, overall = (
-            float(np.ptp(sane)) if len(sane := values[np.abs(values) <= most]) else 0.0
-            for values in (self.leading.Y[:, output : output + 1], known)
-        )
-        return leading if leading > PRECISION * overall else overall
+        leading = self.leading.Y[:, output : output + 1]
+        leading, known = (values[np.abs(values) <= most] for values in (leading, known))
+        if not len(leading) or not np.ptp(leading):
+            return float(np.ptp(known)) if len(known) else 0.0
+        usual = np.median(np.abs(known - np.median(known)))
+        return float(max(np.ptp(leading), LEAST_RANGE * usual))
 
     def near(self, rows: Indices) -> Mask:
         """The half of these sites that is nearest to the front."""
