@@ -33,6 +33,9 @@ TILT, MANY_OBJECTIVES_TILT = 3e-4, 1e-2
 LEAST_BULK = 1e-5
 # What the search can tell apart: less is not worth a step, or replacing a node and its links.
 PRECISION = 1e-6
+# A surface is sampled more coarsely than a curve, so its nodes need less: the tolerance grows by
+# this factor for a third objective, and again for a fourth.
+COARSENESS = 18
 # Among thousands of noisy rows, some look this many standard deviations better than they are.
 NOISE_ALLOWANCE = 5
 # A scale, or a box, counts as another one when it is this many times as large.
@@ -169,9 +172,9 @@ RESTORING_STEPS, OVERSHOOT = 2, 0.3
 CLEARANCE = 1e-9
 # Between two points lies a kink if the gradient turns by this many times its size per box width.
 LEAST_TURN = 20
-# Passes in which a step's programme changes many bounds at once, before it takes one at a time.
+# The most passes in which a step's programme changes the bounds of all rows at once.
 BOUND_PASSES = 6
-# That is slow, so the other rows of a large round make do with their last pass.
-MOST_EXACT_ROWS = 24
+# With a full Hessian, it goes on row by row after so many passes, or when only so few are left.
+SHARED_PASSES, FEW_ROWS = 3, 40
 # Makes dependent constraints solvable, and turns contradictory ones into least squares.
 RIDGE = 1e-12

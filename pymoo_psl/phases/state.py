@@ -14,6 +14,7 @@ from pymoo_psl.core.scale import is_many, is_sparse
 from pymoo_psl.core.space import Space
 from pymoo_psl.core.task import Task
 from pymoo_psl.core.tuning import (
+    COARSENESS,
     EPOCH,
     LEAST_POPULATION,
     LONGEST_LINK,
@@ -212,6 +213,7 @@ class State:
         if not self.conditions.probes:  # an exact derivative may be infinite on a bound
             inside = np.where(domain.space.discrete, 0, PRECISION**2)
             starts = np.clip(starts, domain.lower + inside, domain.upper - inside)
-        tolerance = PRECISION * np.where(goals.corners.any(1), 0.01, 1)
+        coarseness = COARSENESS ** min(domain.n_obj - 2, 2)
+        tolerance = PRECISION * np.where(goals.corners.any(1), 0.01, coarseness)
         slack = SLACK * self.spacing
         return Job(starts, goals, domain, self.data.scale, steps, tolerance, slack, basis)

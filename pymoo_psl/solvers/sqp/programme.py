@@ -6,19 +6,19 @@ minimise  t + d' B d / 2   subject to   c_i + A_i d <= t   for the first `n_plan
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.tuning import (
     BOUND_PASSES,
+    FEW_ROWS,
     MOST_CONSTRAINTS,
     MOST_DENSE_VARIABLES,
-    MOST_EXACT_ROWS,
     RIDGE,
+    SHARED_PASSES,
 )
-from pymoo_psl.solvers.goals import ABSENT
+from pymoo_psl.solvers.sqp.least_squares import one_by_one
 
 # (batch rows, vectors (k, p, n), held variables (k, n), their steps (k, n)) -> three arrays.
 # With ``H`` the inverse of ``B`` on the free variables: each vector times ``H``; the step that
@@ -52,7 +52,8 @@ def solve_step(
     step, multipliers = np.zeros_like(low), guess.copy()
     rows: Indices = np.arange(len(A))
     hold, d, active = held, step, guess > 0
-    for _ in range(BOUND_PASSES):
+    may_go_alone = A.shape[2] <= MOST_DENSE_VARIABLES
+    for turn in range(1, BOUND_PASSES + 1):
         moves, d, forces = reduced(rows, A, hold, d * hold)
         Q = moves @ A.transpose(0, 2, 1)
         mu = _dual(Q, c + np.einsum("kpn,kn->kp", A, d), n_planes, active)
@@ -64,31 +65,19 @@ def solve_step(
         change = (d != wanted) | (hold & (low < high) & np.where(d == low, pull < 0, pull > 0))
         step[rows], multipliers[rows], held[rows] = d, mu, hold
         again = np.flatnonzero(change.any(1))
-        if not len(again):
-            return step, multipliers, held
+        if may_go_alone and len(again) and (len(again) <= FEW_ROWS or turn == SHARED_PASSES):
+            at, box, may_go_alone = rows[again], (low[again], high[again]), False
+            eye = np.tile(np.eye(A.shape[2]), (len(at), 1, 1))
+            H = reduced(at, eye, np.zeros_like(held[at]), np.zeros_like(step[at]))[0]
+            found, *solution = one_by_one(A[again], c[again], n_planes, *box, H)
+            at, again = at[found], again[~found]
+            step[at], multipliers[at], held[at] = (part[found] for part in solution)
+        if not len(again) or (turn >= SHARED_PASSES and A.shape[2] <= MOST_DENSE_VARIABLES):
+            break
         hold, active = (hold ^ change)[again], mu[again] > 0
         rows = rows[again]
         A, c, d, low, high = (part[again] for part in (A, c, d, low, high))
-    # From an infeasible point there may be no solution to find.
-    at = np.flatnonzero((c[:, n_planes:] <= 0).all(1))[:MOST_EXACT_ROWS]
-    if len(at) and A.shape[2] <= MOST_DENSE_VARIABLES:
-        rows, box = rows[at], (low[at], high[at])
-        solution = _bounds_as_rows(A[at], c[at], n_planes, *box, partial(reduced, rows))
-        step[rows], multipliers[rows], held[rows] = solution
     return step, multipliers, held
-
-
-def _bounds_as_rows(
-    A: Floats, c: Floats, n_planes: int, low: Floats, high: Floats, reduced: Callable[..., tuple]
-) -> tuple[Floats, Floats, Mask]:
-    """The same, slowly, for when changing many bounds at once has cycled."""
-    eye, p = np.tile(np.eye(A.shape[2]), (len(A), 1, 1)), c.shape[1]
-    A, c = np.hstack([A, eye, -eye]), np.hstack([c, -high, low]).clip(ABSENT)
-    moves = reduced(A, np.zeros(low.shape, dtype=bool), np.zeros_like(low))[0]
-    mu = _dual(moves @ A.mT, c, n_planes, np.zeros(c.shape, dtype=bool))
-    at_high, at_low = np.split(mu[:, p:] > 0, 2, axis=1)
-    d = np.clip(-np.einsum("kp,kpn->kn", mu, moves), low, high)
-    return np.where(at_high, high, np.where(at_low, low, d)), mu[:, :p], at_high | at_low
 
 
 def solved(systems: Floats, right: Floats) -> Floats:
