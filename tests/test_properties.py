@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from support import BOWLS, ROOT, Plain, answers, bowls, gap, learn, octant, quick, root, seeds
 
 
-
 @quick(25)
 @given(seeds, st.sampled_from([(root, 0, 1, ROOT), (bowls, -1, 2, BOWLS)]))
 def test_units_and_order_of_objectives_and_variables_do_not_matter(seed, case):

@@ -21,7 +21,7 @@ from pymoo_psl.solvers.cutting_planes import CuttingPlanes
 from pymoo_psl.solvers.evolution import offspring, ranked, survivors
 from pymoo_psl.solvers.goals import Goals
 from pymoo_psl.solvers.regression import Regression
-from pymoo_psl.solvers.sqp.curvature import DenseCurvature, LimitedCurvature, Memory
+from pymoo_psl.solvers.sqp.curvature import DenseCurvature, LimitedCurvature
 from pymoo_psl.solvers.sqp.descent import SQP
 from pymoo_psl.solvers.sqp.programme import solve_step, solved
 
@@ -100,15 +100,6 @@ def test_winding_up_needs_no_more_gradients(solver):
 def rotated(f, n_var):
     rotation = special_ortho_group.rvs(n_var, random_state=0)
     return Function(lambda x: [f((x - 0.4) @ rotation)] * 2, n_var)
-
-
-def test_remembered_curvature_saves_steps():
-    function, memory = rotated(lambda y: y**2 @ np.logspace(0, 2, 8), 8), Memory()
-    first = function.solve(SQP(job_for(function, 60, start=0.45), memory))
-    first.finish()
-    again = function.solve(SQP(job_for(function, 60, start=0.45), memory))
-    assert again.best_level.max() < 1e-6
-    assert again.n_steps.max() < first.n_steps.max()
 
 
 def test_the_adaptive_strategy_sees_through_steps_that_stop_descent():

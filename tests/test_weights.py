@@ -49,7 +49,9 @@ def test_no_point_of_a_link_has_a_larger_level_than_the_answer(seed, n_obj, coun
     network, rng = made_up(seed, max(n_obj, 3), count)
     F, weights = network.F, rng.dirichlet(np.ones(network.F.shape[1]), 20)
     along = np.linspace(0, 1, 21)[:, None, None]
-    rivals = np.vstack([F, *((1 - along) * F[network.links[:, 0]] + along * F[network.links[:, 1]])])
+    rivals = np.vstack(
+        [F, *((1 - along) * F[network.links[:, 0]] + along * F[network.links[:, 1]])]
+    )
 
     def level(F, weights):
         return np.where(F > 1e-9, (1 - F) / weights, np.inf).min(-1)

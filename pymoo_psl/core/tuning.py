@@ -72,6 +72,8 @@ SIDE_SHARE = 0.07
 END_STEPS, END_SHIFT = 60, 0.003
 # The most of the links that one pass refines.
 REFINED_SHARE = 0.1
+# The most passes, and the share of hypervolume that one must gain for the next to follow.
+MOST_REFINEMENTS, LEAST_REFINEMENT = 8, 4e-6
 
 # Links
 
@@ -134,7 +136,7 @@ ADAPTIVE_GOALS, ADAPTIVE_STEPS = 8, 20
 WIDE_STEP = 0.3
 # The most goals in an epoch of gradient steps or cutting planes.
 MOST_GOALS = 12
-# The latest tangents and Hessians that are kept for later solvers.
+# The latest tangents that are kept for cutting planes.
 MOST_REMEMBERED = 300
 # Children that a regression judges for each that is evaluated, and the latest rows that it fits.
 SCREENING, FITTED_ROWS = 20, 1000
@@ -157,9 +159,6 @@ MOST_REACH = 0.05
 LEAST_CURVATURE = 0.2
 # The same for the angle between a step and the change in gradient, or the update would explode.
 LEAST_COSINE = 1e-3
-# A descent this near to an earlier one adopts its Hessian. It keeps this share of its own first
-# guess, or one direction that had collapsed would stay so.
-NEARBY, FRESH_SHARE = 0.3, 0.01
 # Until a step has met the curvature it expected, its gain must be this far below the tolerance.
 DOUBT = 0.003
 # An inverse Hessian may grow to this multiple of its first guess. Beyond, rounding spoils steps.

@@ -118,7 +118,9 @@ class ParetoSet(Record):
         objective's weight, from the largest."""
         self._check_count(n, 1)
         network = self.network
-        weights = network.weights_at(even_positions(network.mesh, network.scaled(network.F), int(n)))
+        weights = network.weights_at(
+            even_positions(network.mesh, network.scaled(network.F), int(n))
+        )
         return weights[np.argsort(-weights[:, 0], kind="stable")]
 
     def sample(self, n: int = 100, *, max_eval: float | None = None) -> Solutions:

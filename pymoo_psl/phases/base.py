@@ -25,6 +25,9 @@ class Phase(ABC):
 class Search(Phase):
     """One epoch of a search between rounds. `Explore` chooses among them."""
 
+    #: The share of the budget that is spent before it runs.
+    begins = 0.0
+
     @staticmethod
     def suits(state: State) -> bool:
         return True

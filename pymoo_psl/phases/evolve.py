@@ -46,7 +46,12 @@ class Evolve(Search):
         return Request(Z) if len(Z) else None
 
     def breed(self, state: State, k: int) -> Floats:
-        return state.children(k)
+        if not (state.converged and len(state.front.links)):
+            return state.children(k)
+        # A piece of the front may go on beyond its end, behind a barrier in one variable.
+        ends = state.front.nodes.Z[state.front.mesh(state.data.scale).on_edge]
+        Z = state.domain.space.mutate(ends[state.rng.integers(len(ends), size=k // 2)], state.rng)
+        return np.concatenate([state.children(k - len(Z)), Z])
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:
         children = state.data.record(request, reply)

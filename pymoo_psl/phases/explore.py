@@ -25,11 +25,22 @@ from pymoo_psl.core.tuning import (
 from pymoo_psl.phases.base import Phase, Search
 from pymoo_psl.phases.evolve import Evolve, Screen, Shift, Vary
 from pymoo_psl.phases.hop import Hop
+from pymoo_psl.phases.interpolate import Interpolate
 from pymoo_psl.phases.searches import Adapt, Cut, Descend
 from pymoo_psl.phases.spending import only_searches_remain, spendable
 from pymoo_psl.phases.state import Stage, State
 
-SEARCHES: tuple[type[Search], ...] = (Adapt, Cut, Screen, Hop, Evolve, Vary, Shift, Descend)
+SEARCHES: tuple[type[Search], ...] = (
+    Adapt,
+    Cut,
+    Screen,
+    Hop,
+    Evolve,
+    Vary,
+    Shift,
+    Descend,
+    Interpolate,
+)
 
 
 class Explore(Phase):
@@ -99,6 +110,7 @@ class Explore(Phase):
         if not state.has_solved or (state.converged and not state.schedule.multimodal):
             return Evolve
         kinds = [kind for kind in SEARCHES if kind.suits(state) and kind.activity not in self.idle]
+        kinds = [kind for kind in kinds if _spent(state, budget) >= kind.begins]
         accounts = [state.accounts[kind.activity] for kind in kinds]
         for kind, account in zip(kinds, accounts, strict=True):
             if not account.epochs and kind.is_promising(state):
@@ -123,8 +135,13 @@ class Explore(Phase):
         if data.best and budget.rows < np.inf and not (state.convex or is_many(data.best.n_obj)):
             # Rows that only fill gaps can wait, so they count for more as the budget runs out.
             filled = gained(data.scale(self.before), data.scale(data.best.F))
-            gain += filled * (state.rows / (state.rows + budget.rows)) ** 3
+            gain += filled * _spent(state, budget) ** 3
         account = state.accounts[self.activity]
         account.rate += (gain / max(self.cost, 1) - account.rate) / min(2, account.epochs + 1)
         account.epochs += 1
         account.cost, account.ended = max(self.cost, EPOCH * state.population.size), state.rows
+
+
+def _spent(state: State, budget: Budget) -> float:
+    """The share of the rows that is used up."""
+    return state.rows / max(state.rows + budget.rows, 1)

@@ -80,4 +80,4 @@ class Hop(Solve, Search):
             starts[:k] = space.stepped(self.parents.Z[:k], moves)
         targets = state.data.scale(self.parents.F) + rng.normal(0, MOST_REACH, self.parents.F.shape)
         job = state.job(starts, goals_through(state, targets), HOP_STEPS)
-        return SQP(job, state.curvatures), budget.rows
+        return SQP(job), budget.rows

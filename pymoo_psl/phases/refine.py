@@ -7,8 +7,10 @@ import numpy as np
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.tuning import (
     FEWEST_STEPS,
+    LEAST_REFINEMENT,
     LEAST_SEPARATION,
     MOST_FULLY_PROBED,
+    MOST_REFINEMENTS,
     MOST_STEPS,
     PRECISION,
     REFINED_SHARE,
@@ -25,7 +27,10 @@ from pymoo_psl.solvers.sqp.descent import SQP
 
 class Refine(Solve):
     """After the last round, aims between the neighbours whose link cuts across a crease or is
-    missing. Starting from both of them finds where two branches meet, or a piece ends."""
+    missing. Starting from both of them finds where two branches meet, or a piece ends.
+
+    A rough front gets two passes, and a smooth one more for as long as they pay.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -42,12 +47,16 @@ class Refine(Solve):
         losses[np.flatnonzero(front.holds)] = front.deviations(scale) * front.lengths(
             front.links, scale
         )
+        past = state.losses = [*state.losses, losses.sum()]
+        if len(past) > 2 and (state.schedule.rough or past[-2] - past[-1] < LEAST_REFINEMENT):
+            return None
         left, price = spendable(state, budget), state.conditions.gradient_price(state.domain.n_var)
         affordable = left.rows / (2 * (FEWEST_STEPS * price + links_per_node(m))) / 2
         worst = np.argsort(-losses)[: int(min(affordable, REFINED_SHARE * len(pairs) + 1))]
         self.pairs = pairs[worst[losses[worst] > PRECISION / 2]]
         if not len(self.pairs) or left.generations < MOST_STEPS or price > MOST_FULLY_PROBED:
             return None
+        state.refined = len(past) >= MOST_REFINEMENTS
         ends, targets = (
             self.pairs.T.ravel(),
             np.tile(scale(front.nodes.F)[self.pairs].mean(1), (2, 1)),
@@ -55,9 +64,7 @@ class Refine(Solve):
         margins = state.domain.margins(front.margins(scale, state.spacing)[ends])
         goals = replace(goals_through(state, targets), margins=margins)
         job = state.job(front.nodes.Z[ends], goals, MOST_STEPS // 2)
-        return SQP(
-            replace(job, slack=SLACK * lengths[worst].min()), state.curvatures
-        ), left.rows / 2
+        return SQP(replace(job, slack=SLACK * lengths[worst].min())), left.rows / 2
 
     def finish(self, state: State, solver: Solver) -> bool:
         front, scale, best = state.front, state.data.scale, solver.best

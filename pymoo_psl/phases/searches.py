@@ -82,7 +82,7 @@ class Descend(Solve, Search):
         return state.convex
 
     def solver_for(self, job: Job, state: State) -> Solver:
-        return SQP(job, state.curvatures)
+        return SQP(job)
 
     def start(self, state: State, budget: Budget) -> tuple[Solver, float] | None:
         price = state.conditions.gradient_price(state.domain.n_var)

@@ -61,7 +61,6 @@ class Solve(Phase):
                 request = solver.ask()
         if request is not None and budget.affords(price(request), 2):
             return request
-        solver.finish()
         state.data.update()
         self.solver = None
         return self.ask(state, budget) if self.finish(state, solver) else None
@@ -87,7 +86,7 @@ class SolveRound(Solve):
         if size.in_subspace:
             known = state.front.nodes.joined(state.population.members[:1])
             basis = probing_basis(known.Z, SUBSPACE, state.rng)
-        return SQP(state.job(starts, goals, size.steps, basis), state.curvatures), size.rows
+        return SQP(state.job(starts, goals, size.steps, basis)), size.rows
 
     def is_over(self, solver: Solver) -> bool:
         """A step for a few stragglers takes as long as one for all. The ends are waited for,
@@ -121,4 +120,5 @@ class SolveRound(Solve):
         nodes = nodes[admitted if state.aimed or admitted.any() else non_dominated(nodes.F)]
         separate = distinct(data.scale(nodes.F), LEAST_SEPARATION * state.spacing)
         state.front, state.linked, state.refined = Front.of(nodes[separate]), nodes[:0], False
+        state.losses = []
         return False

@@ -31,7 +31,6 @@ from pymoo_psl.scalarizations import RayScalarization
 from pymoo_psl.solvers.base import Job
 from pymoo_psl.solvers.goals import Goals
 from pymoo_psl.solvers.population import Population
-from pymoo_psl.solvers.sqp.curvature import Memory
 
 
 class Stage(Enum):
@@ -74,8 +73,10 @@ class State:
         #: The distance between the last round's nodes.
         self.spacing = LONGEST_LINK
         self.ends_solved = self.refined = False
-        #: The last round's solutions, beaten ones too, and the curvature that descents learned.
-        self.solved, self.curvatures = self.front.nodes, Memory()
+        #: Before each refinement since the last round, what the mesh was estimated to lose.
+        self.losses: list[float] = []
+        #: The last round's solutions, beaten ones too.
+        self.solved = self.front.nodes
         #: What `Review` makes of the landscape.
         self.convex = self.coupled = False
         #: The nodes when all of their neighbours were last known to be checked.
@@ -110,7 +111,7 @@ class State:
         self.front = self.trained = Front.of(moved(self.front.nodes))
         self.population.move(moved)
         self.schedule = Schedule(domain)
-        self.stage, self.patience, self.curvatures = Stage.NEW, 0, Memory()
+        self.stage, self.patience = Stage.NEW, 0
         self.calibrated = self.ends_solved = False
 
     # The front

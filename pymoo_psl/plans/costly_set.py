@@ -79,11 +79,13 @@ def may_refine(surrogate: Surrogate, evaluated: Outcome) -> bool:
 
 
 def better_of(evaluated: Outcome, predicted: Outcome, surrogate: Surrogate) -> Outcome:
-    """A coarse mesh of evaluated nodes gives way if good models say that theirs is better."""
+    """A coarse mesh of evaluated nodes gives way if good models say that theirs is better. They
+    are partial to it, so the lead must be of the size of their errors."""
     if not may_refine(surrogate, evaluated):
         return evaluated
     old, new = (_volume(one.front, surrogate, evaluated.data) for one in (evaluated, predicted))
-    return predicted if new > old * (1 + WORTH_PREDICTING) else evaluated
+    doubt = (surrogate.errors[: surrogate.n_obj] / evaluated.data.scale.range).mean()
+    return predicted if new > old * (1 + WORTH_PREDICTING + doubt / 2) else evaluated
 
 
 def _modest(front: Front, data: Data, surrogate: Surrogate) -> Front:

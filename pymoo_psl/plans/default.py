@@ -35,7 +35,7 @@ def next_phases(state: State, budget: Budget) -> list[Phase]:
     if state.stage is Stage.EXPLORED and (size := next_round(state, budget)) is not None:
         return [SolveRound(size), Link(), Review(), SolveEnds(), Zoom()]
     if state.stage is Stage.EXPLORED and not state.refined:
-        return [Link(), Refine(), Link(), Refine(), Link()]
+        return [Link(), Refine(), Link()]
     if state.stage is Stage.EXPLORED and must_spend(state, budget):
         return [Explore()]
     if state.stage is not Stage.DONE:

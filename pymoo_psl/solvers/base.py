@@ -62,9 +62,6 @@ class Solver(ABC):
     @abstractmethod
     def tell(self, reply: Reply) -> None: ...
 
-    def finish(self) -> None:  # noqa: B027
-        """Keep what later solvers could use."""
-
     @abstractmethod
     def wind_up(self) -> None:
         """The budget is nearly spent: finish with as few rows as possible."""

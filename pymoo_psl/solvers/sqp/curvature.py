@@ -1,17 +1,9 @@
 """BFGS estimates of inverse Hessians, one for each row of a batch."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from pymoo_psl.arrays import Floats, Indices, Mask
-from pymoo_psl.core.tuning import (
-    FRESH_SHARE,
-    MOST_DENSE_VARIABLES,
-    MOST_GROWTH,
-    MOST_REMEMBERED,
-    NEARBY,
-    STORED_STEPS,
-)
+from pymoo_psl.core.tuning import MOST_DENSE_VARIABLES, MOST_GROWTH, STORED_STEPS
 from pymoo_psl.solvers.sqp.programme import solved
 
 
@@ -24,11 +16,6 @@ class DenseCurvature:
         """Start from multiples of the identity."""
         self.H[rows] = sizes[:, None, None] * np.eye(self.H.shape[1])
         self.limits[rows] = MOST_GROWTH * sizes
-
-    def adopt(self, rows: Indices, H: Floats) -> None:
-        """After a `reset`, go on from what another descent learned."""
-        self.H[rows] = H + FRESH_SHARE * self.H[rows]
-        self.limits[rows] = np.maximum(self.limits[rows], np.einsum("kii->ki", H).max(1))
 
     def times(self, rows: Indices, A: Floats) -> Floats:
         """Each of the vectors ``A[i]`` (p, n) times the inverse Hessian of ``rows[i]``."""
@@ -112,27 +99,3 @@ class LimitedCurvature:
 def curvature_for(k: int, n_var: int) -> DenseCurvature | LimitedCurvature:
     kind = DenseCurvature if n_var <= MOST_DENSE_VARIABLES else LimitedCurvature
     return kind(k, n_var)
-
-
-class Memory:
-    """Inverse Hessians that earlier descents learned, for later ones that start nearby."""
-
-    def __init__(self) -> None:
-        #: Per row, its unit variables and then the objectives of its corner, if it had one.
-        self.places: Floats = np.empty(0)
-        self.H: Floats = np.empty(0)
-
-    def store(self, Z: Floats, corners: Mask, H: Floats) -> None:
-        places = np.hstack([Z, corners])
-        if len(self.H) and len(H):
-            apart = KDTree(places).query(self.places)[0] > NEARBY / 2
-            places, H = np.vstack([places, self.places[apart]]), np.vstack([H, self.H[apart]])
-        if len(H):
-            self.places, self.H = places[:MOST_REMEMBERED], H[:MOST_REMEMBERED].copy()
-
-    def recall(self, Z: Floats, corners: Mask) -> tuple[Mask, Floats]:
-        """Which rows have a neighbour, and its inverse Hessian."""
-        if not len(self.H):
-            return np.zeros(len(Z), dtype=bool), np.empty((0, Z.shape[1], Z.shape[1]))
-        distance, nearest = KDTree(self.places).query(np.hstack([Z, corners]))
-        return distance < NEARBY, self.H[nearest[distance < NEARBY]]

@@ -23,7 +23,7 @@ from pymoo_psl.core.tuning import (
     RESTORING_STEPS,
 )
 from pymoo_psl.solvers.base import Job, Solver
-from pymoo_psl.solvers.sqp.curvature import DenseCurvature, Memory, curvature_for
+from pymoo_psl.solvers.sqp.curvature import curvature_for
 from pymoo_psl.solvers.sqp.step import Step, dot, solve
 
 
@@ -40,11 +40,8 @@ class _Trial:
 
 
 class SQP(Solver):
-    """With a `memory`, it starts from the curvature that earlier descents learned nearby."""
-
-    def __init__(self, job: Job, memory: Memory | None = None) -> None:
+    def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.memory = memory
         starts, (k, n_var), n_out = job.starts, job.starts.shape, job.domain.n_out
         self.goals, self.domain, self.scale = job.goals, job.domain, job.scale
         self.steps_left = job.steps + RESTORING_STEPS
@@ -222,14 +219,6 @@ class SQP(Solver):
         self.multipliers[self.moving, : heights.shape[1]] = shares
         steepest = dot(shares, np.abs(slopes @ self._unblocked(here)).max(2))
         self.curvature.reset(self.moving, FIRST_STEP / steepest.clip(PRECISION))
-        if self.memory is not None and isinstance(self.curvature, DenseCurvature):
-            known, H = self.memory.recall(here.Z, self.goals.corners[self.moving])
-            self.curvature.adopt(self.moving[known], H)
-
-    def finish(self) -> None:
-        if self.memory is not None and isinstance(self.curvature, DenseCurvature):
-            rows = np.flatnonzero(self.best.evaluated & (self.n_steps >= FEWEST_STEPS))
-            self.memory.store(self.here.Z[rows], self.goals.corners[rows], self.curvature.H[rows])
 
     def _unblocked(self, here: Tangents) -> Floats:
         """The objectives' gradients, without the parts that push against a bound."""
