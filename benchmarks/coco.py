@@ -9,6 +9,7 @@ for each function and target. `mixed` sets us against a rounded NSGA-II on bbob-
 
 import argparse
 import contextlib
+import os
 import re
 import tarfile
 import tempfile
@@ -71,7 +72,9 @@ def record_gap(number, n_var, budget):
 
 def best_known(functions):
     """COCO tells a function's best known hypervolume only in its log."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        stack.callback(os.chdir, Path.cwd())
+        os.chdir(folder)
         with functions[0].observe_with(cocoex.Observer("bbob-biobj", "")) as function:
             function(function.initial_solution)
         return float(

@@ -20,9 +20,12 @@ from support import (
     learn,
     octant,
     root,
+    shared_hypervolumes,
 )
 
 from pymoo_psl import ParetoSet, PSLAlgorithm
+from pymoo_psl.core.points import Points
+from pymoo_psl.surrogate.hull import failure_risk
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::pymoo_psl.FrontWarning")
 
@@ -156,6 +159,23 @@ def test_answers_keep_out_of_where_rows_have_no_values(simulated):
     F = feasible_objectives(problem, answers(learn_from(problem, 45), 1001))
     assert len(F) > 990
     assert gap(F, BOWLS) < 7  # the hole alone costs 3%
+
+
+def test_the_risk_of_failure_is_the_share_of_the_way_from_the_hull_to_a_failed_row():
+    Z = np.array([[0, 0], [0.5, 0], [0.5, 1], [0, 1], [0.9, 0.1]])
+    rows = Points(Z, np.where(Z[:, :1] > 0.6, np.nan, Z), 2)
+    risk = failure_risk(np.array([[0.3, 0.5], [0.6, 0.8], [-0.2, 0.5]]), rows)
+    np.testing.assert_allclose(risk, [0, 0.25, 0], atol=1e-6)
+
+
+def test_models_that_miss_a_kink_do_not_replace_a_better_evaluated_front():
+    def ridged(x):
+        return [np.abs(x - centre).max(1) + ((x - centre) ** 2).sum(1) for centre in (0, 1)]
+
+    problem = Recorded(ridged, 3, 2, -1.0, 2.0)
+    F = np.column_stack(ridged(answers(learn_from(problem, 6000), 5000)))
+    ours, rows = shared_hypervolumes(F, np.column_stack(ridged(np.vstack(problem.batches))))
+    assert ours > rows * (1 - 1e-4)
 
 
 def test_worst_keeps_the_set_within_it():

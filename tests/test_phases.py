@@ -16,6 +16,7 @@ from pymoo_psl.phases.ends import SolveEnds
 from pymoo_psl.phases.evolve import Evolve, Screen, Shift, Vary
 from pymoo_psl.phases.explore import Explore
 from pymoo_psl.phases.hop import Hop
+from pymoo_psl.phases.interpolate import Interpolate
 from pymoo_psl.phases.link import Link
 from pymoo_psl.phases.refine import Refine
 from pymoo_psl.phases.review import Review
@@ -81,7 +82,7 @@ def test_each_search_closes_in_on_the_front(search):
 
 
 @pytest.mark.parametrize(
-    "phase", [Evolve, Screen, Shift, Vary, Adapt, Descend, Cut, Explore, Refine, Fill]
+    "phase", [Evolve, Screen, Shift, Vary, Interpolate, Adapt, Descend, Cut, Explore, Refine, Fill]
 )
 @pytest.mark.parametrize("rows", [0, 7, 130])
 def test_no_phase_exceeds_its_budget(phase, rows):
@@ -95,6 +96,16 @@ def test_shifts_extend_a_front_along_a_slanted_valley():
     state.add_known(function.points(np.outer(np.linspace(0.4, 0.6, 20), np.ones(6))))
     function.run(state, Settle(), Shift(), Settle())
     assert np.ptp(state.data.best.Z) > 0.5
+
+
+def test_interpolating_beats_plain_evolution_in_a_slanted_valley():
+    gaps = {}
+    for search in Evolve, Interpolate:
+        function = Function(lambda x: list(bowls(x) + 100 * x.var(1)), 6)
+        function.run(state := sampled(function), Evolve(), Settle())
+        function.run(state, search(), Settle(), rows=500)
+        gaps[search] = gap(state.data.best.F, BOWLS)
+    assert gaps[Interpolate] < gaps[Evolve] / 3
 
 
 def test_screening_beats_plain_evolution_where_effects_add_up():

@@ -20,6 +20,7 @@ from pymoo_psl.solvers.base import Job
 from pymoo_psl.solvers.cutting_planes import CuttingPlanes
 from pymoo_psl.solvers.evolution import offspring, ranked, survivors
 from pymoo_psl.solvers.goals import Goals
+from pymoo_psl.solvers.interpolant import Interpolant
 from pymoo_psl.solvers.regression import Regression
 from pymoo_psl.solvers.sqp.curvature import DenseCurvature, LimitedCurvature
 from pymoo_psl.solvers.sqp.descent import SQP
@@ -208,3 +209,14 @@ def test_an_end_may_fall_any_number_of_ranges_below_the_known_front():
     job.goals.corners[:] = np.eye(2)
     X = function.domain.space.to_raw(function.solve(SQP(job)).best.Z)
     np.testing.assert_allclose(X, [[0, 0, 0], [1, 1, 1]], atol=0.02)
+
+
+@quick(10)
+@given(seeds)
+def test_the_interpolant_recovers_a_quadratic_on_a_thin_slanted_cloud(seed):
+    rng = np.random.default_rng(seed)
+    white, form = rng.standard_normal((120, 4)), rng.standard_normal((4, 4))
+    steps = white * [1, 0.5, 0.2, 0.1] @ special_ortho_group.rvs(4, random_state=rng) / 1000
+    changes = (white @ form[0] + (white @ form * white).sum(1))[:, None]
+    errors = Interpolant(steps[:80], changes[:80]).predict(steps[80:]) - changes[80:]
+    assert np.median(np.abs(errors)) < 0.02 * changes.std()

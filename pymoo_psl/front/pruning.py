@@ -9,6 +9,7 @@ from pymoo_psl.core.scale import Scale
 from pymoo_psl.core.tuning import CLEAR_LEAD, MOST_NUMBERS
 from pymoo_psl.front.graph import Front
 from pymoo_psl.model.network import extremes_of
+from pymoo_psl.model.skeleton import is_reached
 
 
 def pruned(front: Front, scale: Scale) -> Front:
@@ -57,15 +58,7 @@ def beaten_by_links(front: Front, F: Floats, scale: Scale, lead: float) -> Mask:
     bar = np.column_stack([F, F.sum(1) - lead])[row]
     points = np.concatenate([ends, middles[:, None]], axis=1)
     points = np.concatenate([points, points.sum(2, keepdims=True)], axis=2)[link]
-    for end in range(2):
-        beaten[row[_reaches_below(points[:, 2], points[:, end], bar)]] = True
+    first, last, middle = -points.transpose(1, 2, 0)
+    for end in (first, last):
+        beaten[row[is_reached(middle, end - middle, -bar.T)]] = True
     return beaten
-
-
-def _reaches_below(start: Floats, end: Floats, bar: Floats) -> Mask:
-    """Whether some point between `start` and `end` is at most `bar` in every column."""
-    rise = end - start
-    rise = np.where(np.abs(rise) < 1e-100, 1e-100, rise)
-    crossing = (bar - start) / rise
-    earliest = np.where(rise < 0, crossing, 0).max(-1, initial=0)
-    return earliest <= np.where(rise >= 0, crossing, 1).min(-1, initial=1)

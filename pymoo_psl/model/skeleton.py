@@ -58,7 +58,7 @@ class Skeleton:
         needed = ROUGHLY * ratios * levels
         column, piece = self._listed(needed)
         starts, slopes = self.starts.take(piece, axis=1), self.slopes.take(piece, axis=1)
-        kept = np.flatnonzero(_is_reached(starts, slopes, needed.take(column, axis=1)))
+        kept = np.flatnonzero(is_reached(starts, slopes, needed.take(column, axis=1)))
         column, piece, ratios = column[kept], piece[kept], ratios.take(column[kept], axis=1)
         starts, slopes = starts.take(kept, axis=1) / ratios, slopes.take(kept, axis=1) / ratios
         along = _summits(starts, slopes)
@@ -71,19 +71,19 @@ class Skeleton:
 
     def _listed(self, needed: Floats) -> tuple[Indices, Indices]:
         """Pairs of a column and a piece that is about as high as it needs in each merit."""
-        bits = np.uint8(255)
+        bits = np.full((needed.shape[1], self.index[0].shape[1]), 255, dtype=np.uint8)
         for table, heights, merit in zip(self.index, self.heights, needed, strict=True):
-            bits = bits & table.take(heights.searchsorted(merit), axis=0)
+            bits &= table.take(heights.searchsorted(merit), axis=0)
         full = np.flatnonzero(bits != 0)
         listed = np.flatnonzero(np.unpackbits(bits.take(full)).view(bool))
         column, byte = np.divmod(full, bits.shape[1])
         return column.take(listed >> 3), 8 * byte.take(listed >> 3) + (listed & 7)
 
 
-def _is_reached(starts: Floats, slopes: Floats, needed: Floats) -> Mask:
-    """Whether each piece has a point with all the `needed` merits."""
+def is_reached(starts: Floats, slopes: Floats, needed: Floats) -> Mask:
+    """Whether each straight piece has a point that is as high as `needed` in every row."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        along = (needed - starts) / slopes
+        along = (needed - starts) / (slopes + 0.0)  # the sum turns -0 into 0
     first = np.fmax.reduce(np.where(slopes >= 0, along, 0), initial=0)
     return np.asarray(first <= np.where(slopes < 0, along, 1).min(0, initial=1))
 

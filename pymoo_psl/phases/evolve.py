@@ -76,7 +76,14 @@ class Evolve(Search):
                 self.generations = EPOCH
 
 
-class Shift(Evolve):
+class MoveBest(Evolve):
+    """Breeds from the best rows. Those take time to update, so generations are few and large."""
+
+    def _begin(self, state: State, budget: Budget) -> None:
+        self.children, self.generations = 4 * state.population.size, EPOCH // 4
+
+
+class Shift(MoveBest):
     """Moves the best solutions by the differences between their neighbours on the front.
 
     Those point along the valleys, at any slant, and shrink as the solutions close in.
@@ -92,9 +99,6 @@ class Shift(Evolve):
     @staticmethod
     def is_promising(state: State) -> bool:
         return False
-
-    def _begin(self, state: State, budget: Budget) -> None:
-        self.children, self.generations = 4 * state.population.size, EPOCH // 4
 
     def breed(self, state: State, k: int) -> Floats:
         data, rng = state.data, state.rng
@@ -113,7 +117,7 @@ class Shift(Evolve):
         return data.unseen(state.domain.space.snap(best.Z[parents] + steps))
 
 
-class Vary(Shift):
+class Vary(MoveBest):
     """Changes one real variable of a best solution, by a step of any size.
 
     Other children seldom keep all counts and choices, and so leave the real variables unrefined.
@@ -124,10 +128,6 @@ class Vary(Shift):
     @staticmethod
     def suits(state: State) -> bool:
         return state.domain.space.is_mixed and len(state.data.best) > 0
-
-    @staticmethod
-    def is_promising(state: State) -> bool:
-        return True
 
     def breed(self, state: State, k: int) -> Floats:
         data, space, rng = state.data, state.domain.space, state.rng

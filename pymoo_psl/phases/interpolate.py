@@ -12,7 +12,7 @@ from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.scale import is_many
 from pymoo_psl.core.tuning import CLEAR_LEAD, MOST_DENSE_VARIABLES
-from pymoo_psl.model.spread import even_rows, row_keys
+from pymoo_psl.model.spread import even_rows, hashes
 from pymoo_psl.phases.evolve import Evolve
 from pymoo_psl.phases.state import State
 from pymoo_psl.solvers.interpolant import Interpolant
@@ -53,7 +53,7 @@ class Interpolate(Evolve):
         rows = state.data.recent(MOST_POOLED).joined(state.data.best)
         rows = rows[rows.evaluated]
         # Difference probes would crowd out the other neighbours.
-        cells = row_keys(np.rint(rows.Z / GRAIN).astype(np.int64))
+        cells = hashes(np.rint(rows.Z / GRAIN))
         self.pool, self.children = rows[np.unique(cells, return_index=True)[1]], CENTRES * PICKS
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:
@@ -90,7 +90,7 @@ def _with_room(F: Floats, count: int, rng: np.random.Generator) -> Indices:
 def _picks(
     centre: Points, near: Points, rivals: Floats, data: Data, rng: np.random.Generator
 ) -> Floats:
-    """The rows around `centre` that are predicted to lead the `rivals`, and each other, the most."""
+    """The rows around `centre` that are predicted to lead the `rivals` and each other most."""
     space, m = data.domain.space, centre.n_obj
     steps = np.where(space.unordered, near.Z != centre.Z, near.Z - centre.Z)
     units = np.r_[data.scale.range, data.spread[m:]]

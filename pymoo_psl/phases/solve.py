@@ -113,9 +113,9 @@ class SolveRound(Solve):
         rows = rows[solver.best.evaluated[rows] & (state.aimed | ~job.goals.corners[rows].any(1))]
         nodes = solver.best[rows]
         if is_sparse(state.domain.n_obj) and not state.schedule.rough:
+            nodes = nodes[solver.settled[rows]]
             # Solved nodes are too few here to give up those of the last round.
-            earlier = state.solved[: len(state.solved) * was_smooth]
-            nodes = nodes[solver.settled[rows]].joined(earlier)
+            nodes = nodes.joined(state.solved) if was_smooth else nodes
         state.solved, admitted = nodes, data.admits(nodes)
         nodes = nodes[admitted if state.aimed or admitted.any() else non_dominated(nodes.F)]
         separate = distinct(data.scale(nodes.F), LEAST_SEPARATION * state.spacing)

@@ -8,14 +8,16 @@ import numpy as np
 
 from pymoo_psl.arrays import Floats
 from pymoo_psl.core.data import Data
+from pymoo_psl.core.dominance import dominating, gained
 from pymoo_psl.core.exchange import Conditions, Domain
 from pymoo_psl.core.points import Points
-from pymoo_psl.core.scale import is_many, is_sparse
+from pymoo_psl.core.scale import Scale, is_many, is_sparse
 from pymoo_psl.core.space import Space
 from pymoo_psl.core.task import Task
 from pymoo_psl.core.tuning import (
     COARSENESS,
     EPOCH,
+    LATE_SHARE,
     LEAST_POPULATION,
     LONGEST_LINK,
     MOVING_GAIN,
@@ -184,6 +186,17 @@ class State:
         self.merged = self.front, self.data.best
         self.history.append((self.rows, self.front.nodes.F.copy()))
         return gain
+
+    def best_until(self, rows: float) -> Floats | None:
+        """The best objectives as they last stood within so many rows, if that is on record."""
+        return next((F for count, F in reversed(self.history) if count <= rows), None)
+
+    def late_gain(self, F: Floats, scale: Scale) -> float:
+        """The share of hypervolume by which `F` beats what was known before the run's last part."""
+        if (earlier := self.best_until((1 - LATE_SHARE) * self.rows)) is None:
+            return 1.0
+        old, new = scale(earlier), scale(F)
+        return gained(old, new[dominating(new, old)])
 
     def completed(self, data: Data, seen: Points | None = None) -> Front:
         if self.keeps_to_its_own or not data.best:

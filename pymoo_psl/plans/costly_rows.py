@@ -96,11 +96,10 @@ def _last_row(state: State, budget: Budget, known: Knowledge) -> float:
 
 def _have_stalled(state: State, known: Knowledge) -> bool:
     """Whether the models are poor, and as many of their rows as an opening has gained nothing."""
-    data = state.data
-    earlier = [F for rows, F in state.history if rows <= state.rows - LEAST_OPENING]
-    if known.turn is not Turn.ON or not earlier or is_accurate(known.surrogate, data, USABLE):
+    data, earlier = state.data, state.best_until(state.rows - LEAST_OPENING)
+    if known.turn is not Turn.ON or earlier is None or is_accurate(known.surrogate, data, USABLE):
         return False
-    return gained(data.scale(earlier[-1]), data.scale(data.best.F)) < NOTABLE_GAIN
+    return gained(data.scale(earlier), data.scale(data.best.F)) < NOTABLE_GAIN
 
 
 def _suits_models(state: State) -> bool:

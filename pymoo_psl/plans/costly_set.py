@@ -7,11 +7,11 @@ import numpy as np
 from pymoo_psl.arrays import Floats, Indices, Mask
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.data import Data
-from pymoo_psl.core.dominance import dominated_by, dominating, gained, non_dominated, volume
+from pymoo_psl.core.dominance import dominated_by, dominating, non_dominated, volume
 from pymoo_psl.core.exchange import Conditions, Reply
 from pymoo_psl.core.points import Points, among
 from pymoo_psl.core.task import Task
-from pymoo_psl.core.tuning import CLEAR_LEAD, LATE_SHARE, LEAST_SOLUTIONS, NOTABLE_GAIN
+from pymoo_psl.core.tuning import CLEAR_LEAD, LEAST_SOLUTIONS, NOTABLE_GAIN
 from pymoo_psl.front.graph import Front
 from pymoo_psl.model.spread import even_positions, even_rows, float_keys
 from pymoo_psl.phases.ending import Complete
@@ -46,7 +46,7 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     data = estimated(state, surrogate)
     if not len(data.best):
         return Outcome(data, Front.of(data.best), 1.0, False)
-    gain, wary = _late_gain(state, data), surrogate.wary()
+    gain, wary = state.late_gain(data.best.F, data.scale), surrogate.wary()
     settled = gain < NOTABLE_GAIN and len(data.best) >= LEAST_SOLUTIONS
     sds = SETTLED_SDS if settled else SOUGHT_SDS
     task, best = _as_modelled(state.task, data.best, wary)
@@ -94,15 +94,6 @@ def _modest(front: Front, data: Data, surrogate: Surrogate) -> Front:
     F, rivals = data.scale(front.nodes.F), data.scale(data.best.F)
     errors = surrogate.errors[: F.shape[1]] / data.scale.range
     return front.only(~(dominating(F + CLEAR_LEAD, rivals) | dominated_by(F + errors, rivals)))
-
-
-def _late_gain(state: State, data: Data) -> float:
-    """The share of hypervolume by which the last rows beat those before."""
-    earlier = [F for rows, F in state.history if rows <= (1 - LATE_SHARE) * state.rows]
-    if not earlier:
-        return 1.0
-    old, new = data.scale(earlier[-1]), data.scale(data.best.F)
-    return gained(old, new[dominating(new, old)])
 
 
 def _as_modelled(task: Task, best: Points, surrogate: Surrogate) -> tuple[Task, Points]:

@@ -5,10 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pymoo_psl.core.budget import Budget
-from pymoo_psl.core.data import Data
-from pymoo_psl.core.dominance import dominating, gained
 from pymoo_psl.core.exchange import Conditions, Request
-from pymoo_psl.core.tuning import DEFAULT_ROWS, LATE_SHARE
+from pymoo_psl.core.tuning import DEFAULT_ROWS
 from pymoo_psl.front.pruning import pruned
 from pymoo_psl.phases.base import Phase
 from pymoo_psl.phases.calibrate import Calibrate
@@ -73,15 +71,7 @@ class DefaultTraining(Training):
         front = state.front
         if not self.finished:
             front = state.trained if state.keeps_to_its_own else state.completed(data)
-        return Outcome(data, pruned(front, data.scale), self._late_gain(data), state.complete)
-
-    def _late_gain(self, data: Data) -> float:
-        """The share of hypervolume by which the end of the run beat what came before."""
-        state = self.state
-        if state.schedule.n_rounds and not (state.schedule.rough or state.moving):
-            return state.searched_gain
-        earlier = [F for rows, F in state.history if rows <= (1 - LATE_SHARE) * state.rows]
-        if not earlier:
-            return 1.0
-        old, new = data.scale(earlier[-1]), data.scale(state.front.nodes.F)
-        return gained(old, new[dominating(new, old)])
+        gain = state.searched_gain
+        if not state.schedule.n_rounds or state.schedule.rough or state.moving:
+            gain = state.late_gain(state.front.nodes.F, data.scale)
+        return Outcome(data, pruned(front, data.scale), gain, state.complete)

@@ -27,8 +27,8 @@ PARENTS, KEPT = 8, 40
 # A choice looks this share of the ranges beyond the front, without its ends that gain less than
 # this share of what they cost.
 MARGIN, LEAST_TRADE = 0.1, 0.01
-# A daring one looks beyond it by as much as random rows spread, and at least by between these powers
-# of ten. Errors then count this many times.
+# A daring one looks beyond it by as much as random rows spread, and at least by between these
+# powers of ten. Errors then count this many times.
 FAR_POWERS, DARING = (-0.5, 1), 2.0
 # There an output may also stray from its model, per box width from the nearest known row: an
 # objective by up to so many ranges, and a broken constraint by that many times its value. A model

@@ -14,7 +14,6 @@ from pymoo_psl.core.points import Points, Tangents
 from pymoo_psl.core.tuning import (
     CLEARANCE,
     DOUBT,
-    FEWEST_STEPS,
     FIRST_STEP,
     LEAST_COSINE,
     LEAST_CURVATURE,
