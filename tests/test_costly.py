@@ -1,6 +1,7 @@
 """Small budgets: the models choose the rows and carry the set."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,11 +21,12 @@ from support import (
     learn,
     octant,
     root,
-    shared_hypervolumes,
 )
 
 from pymoo_psl import ParetoSet, PSLAlgorithm
 from pymoo_psl.core.points import Points
+from pymoo_psl.front.graph import Front
+from pymoo_psl.plans.costly_set import better_of
 from pymoo_psl.surrogate.hull import failure_risk
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::pymoo_psl.FrontWarning")
@@ -168,14 +170,13 @@ def test_the_risk_of_failure_is_the_share_of_the_way_from_the_hull_to_a_failed_r
     np.testing.assert_allclose(risk, [0, 0.25, 0], atol=1e-6)
 
 
-def test_models_that_miss_a_kink_do_not_replace_a_better_evaluated_front():
-    def ridged(x):
-        return [np.abs(x - centre).max(1) + ((x - centre) ** 2).sum(1) for centre in (0, 1)]
-
-    problem = Recorded(ridged, 3, 2, -1.0, 2.0)
-    F = np.column_stack(ridged(answers(learn_from(problem, 6000), 5000)))
-    ours, rows = shared_hypervolumes(F, np.column_stack(ridged(np.vstack(problem.batches))))
-    assert ours > rows * (1 - 1e-4)
+def test_models_replace_an_evaluated_front_only_by_a_lead_of_the_size_of_their_errors():
+    training = learn_from(wide_bowls(), 40).algorithm.driver.training
+    fine, sharp = training.outcome(), training.view.surrogate
+    unlinked = replace(fine, front=Front.of(fine.front.nodes))  # about 0.1% behind
+    blunt = replace(sharp, models=tuple(replace(model, error=0.015) for model in sharp.models))
+    assert better_of(unlinked, fine, sharp) is fine
+    assert better_of(unlinked, fine, blunt) is unlinked
 
 
 def test_worst_keeps_the_set_within_it():
