@@ -16,14 +16,14 @@ fronts = given(
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 
 
-def made_up(seed, n_obj, count):
+def made_up(seed, n_obj, count, beaten=False):
     """A network whose solutions are their own scaled objectives."""
     rng = np.random.default_rng(seed)
     points = rng.dirichlet(np.ones(n_obj), count)
     points *= (rng.random(points.shape) > rng.choice([0, 0.3])) | (points >= points.max(1)[:, None])
     F = (points / points.sum(1, keepdims=True)) ** rng.choice([0.5, 1, 3], n_obj)
     F[:, 0] = np.round(F[:, 0], rng.choice([1, 15]))
-    F = F[non_dominated(F)]
+    F = F + 0.05 * rng.random(F.shape) if beaten else F[non_dominated(F)]
     F = (F - F.min(0)) / np.ptp(F, axis=0).clip(1e-300)
     pairs = neighbouring_pairs(positions_of(F))
     links = pairs[rng.random(len(pairs)) < rng.choice([0, 0.7, 1])]
@@ -31,10 +31,11 @@ def made_up(seed, n_obj, count):
     return Network(F, links, F, (), zeros, ones, zeros, ones), rng
 
 
+@pytest.mark.parametrize("beaten", [False, True])
 @quick
 @fronts
-def test_more_weight_never_makes_an_objective_worse(seed, n_obj, count):
-    network, rng = made_up(seed, n_obj, count)
+def test_more_weight_never_makes_an_objective_worse(beaten, seed, n_obj, count):
+    network, rng = made_up(seed, n_obj, count, beaten)
     for objective in rng.integers(n_obj, size=8):
         others = rng.dirichlet(np.ones(n_obj)) * (rng.random(n_obj) < 0.8)
         others[objective - 1] += 0.01

@@ -10,7 +10,9 @@ class Chain:
     """The nodes of a `mesh`, whose scaled objectives are `F`, in their order along the front."""
 
     def __init__(self, mesh: Mesh, F: Floats) -> None:
-        order = np.argsort(F[:, 0] - F[:, 1], kind="stable")
+        order = np.lexsort(F.T[::-1])
+        # A link's middle may have been beaten since it was checked.
+        order = order[np.diff(np.minimum.accumulate(F[order, 1]), prepend=np.inf) < 0]
         # Each node, and the next. The last one follows itself.
         self.ends = np.stack([order, np.append(order[1:], order[-1])])
         here, there = F[self.ends]

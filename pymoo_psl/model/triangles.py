@@ -55,9 +55,10 @@ class Triangles:
     def blends(self, ratios: Floats) -> tuple[Indices, Floats]:
         """For each column of the weights' `ratios`, three nodes and their shares."""
         triangles, shares = self._around(PLANE @ ratios / ratios.sum(0))
-        nodes, missed = self.corners.take(triangles, axis=0).T, ~self.kept.take(triangles)
+        nodes = self.corners.take(triangles, axis=0).T
+        missed = ~self.kept.take(triangles) | (triangles < 0)  # the search can fail among slivers
         # Shares of the corners' weights, as shares of the corners themselves.
-        shares /= self.totals.take(nodes)
+        shares = np.where(missed, 1, shares) / self.totals.take(nodes)
         levels = 1 / (shares.sum(0) * ratios.sum(0))
         shares /= shares.sum(0)
         if missed.any():

@@ -49,7 +49,7 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     gain, wary = state.late_gain(data.best.F, data.scale), surrogate.wary()
     settled = gain < NOTABLE_GAIN and len(data.best) >= LEAST_SOLUTIONS
     sds = SETTLED_SDS if settled else SOUGHT_SDS
-    task, best = _as_modelled(state.task, data.best, wary)
+    task, best = _as_modelled(state.task, data, wary)
     front = Front.of(best[:0]) if repairs else _optimised(task, wary, sds)
     front = front.only(failure_risk(front.nodes.Z, state.data.rows) < MOST_RISK)
     if not (is_accurate(surrogate, data, USABLE) or surrogate.noise.any()):
@@ -96,15 +96,15 @@ def _modest(front: Front, data: Data, surrogate: Surrogate) -> Front:
     return front.only(~(dominating(F + CLEAR_LEAD, rivals) | dominated_by(F + errors, rivals)))
 
 
-def _as_modelled(task: Task, best: Points, surrogate: Surrogate) -> tuple[Task, Points]:
+def _as_modelled(task: Task, data: Data, surrogate: Surrogate) -> tuple[Task, Points]:
     """The task and the best rows, with the model of failure as one more constraint."""
-    domain, m = task.domain, task.domain.n_obj
+    domain, m, best = task.domain, task.domain.n_obj, data.best
     n_more = len(surrogate.models) - domain.n_out
     domain = replace(domain, room=np.append(domain.room, [np.inf] * n_more))
     Y = np.pad(best.Y, [(0, 0), (0, n_more)], constant_values=-1)
     if surrogate.noise.any():  # their values are estimates too, and as doubtful
         Y[:, :m] = surrogate.cautious(best.Z, np.full(m, OBJECTIVE_SDS)).Y
-    starts = best.Z[even_rows(best.F / np.ptp(best.F, axis=0).clip(1e-300), MOST_STARTS)]
+    starts = best.Z[even_rows(data.scale(best.F), MOST_STARTS)]
     task = replace(task, domain=domain, starts=starts, batch_size=None, zooms=False)
     return task, Points(best.Z, Y, m)
 
