@@ -28,6 +28,7 @@ from pymoo_psl.core.points import Points
 from pymoo_psl.front.graph import Front
 from pymoo_psl.plans.costly_set import better_of
 from pymoo_psl.surrogate.hull import failure_risk
+from pymoo_psl.surrogate.sites import is_among
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::pymoo_psl.FrontWarning")
 
@@ -177,6 +178,12 @@ def test_models_replace_an_evaluated_front_only_by_a_lead_of_the_size_of_their_e
     blunt = replace(sharp, models=tuple(replace(model, error=0.015) for model in sharp.models))
     assert better_of(unlinked, fine, sharp) is fine
     assert better_of(unlinked, fine, blunt) is unlinked
+
+
+def test_useless_models_answer_with_evaluated_rows_only():
+    problem = Recorded(lambda x: list(np.sin(1e4 * np.array(bowls(x)))), 8)
+    result = learn_from(problem, 40)
+    assert is_among(answers(result, 200), np.vstack(problem.batches)).all()
 
 
 def test_worst_keeps_the_set_within_it():

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pymoo_psl.core.dominance import non_dominated
 from pymoo_psl.model.mesh import neighbouring_pairs
 from pymoo_psl.model.network import Network
+from pymoo_psl.model.spread import lattice_cells
 from pymoo_psl.model.weights import positions_of, weights_for
 
 fronts = given(
@@ -74,3 +75,9 @@ def test_a_unit_weight_gives_the_best_value(n_obj):
     for seed in range(10):
         answers = made_up(seed, n_obj, 80)[0].predict(np.eye(n_obj))
         np.testing.assert_allclose(answers.diagonal(), 0, atol=1e-9)
+
+
+def test_a_lattice_over_huge_positions_is_found_in_time():
+    positions = 1e25 + 1e10 * np.random.default_rng(0).random((50, 4))
+    with np.errstate(invalid="ignore"):
+        assert len(lattice_cells(positions, 10)[1]) > 0

@@ -94,13 +94,14 @@ def _nearest_lattice_points(points: Floats) -> Floats:
     rounded = np.rint(points)
     error, excess = rounded - points, rounded @ np.ones(points.shape[1])
     rows = np.flatnonzero(excess)
-    while len(rows):
+    for _ in range(points.shape[1]):  # a larger excess is only the rounding of huge numbers
         sign = np.sign(excess[rows])
         worst = (error[rows] * sign[:, None]).argmax(1)
         rounded[rows, worst] -= sign
         error[rows, worst] -= sign
         excess[rows] -= sign
-        rows = rows[excess[rows] != 0]
+        if not len(rows := rows[excess[rows] != 0]):
+            break
     return rounded
 
 

@@ -26,9 +26,9 @@ def plan_round(state: State, size: RoundSize) -> tuple[Floats, Goals, Indices, f
     domain, front, scale, rng = state.domain, state.front, state.data.scale, state.rng
     m, corners, own = domain.n_obj, corner_masks(domain.n_obj), state.starts[:0]
     scalarization = state.task.scalarization.in_units(scale.ideal, scale.range)
-    if is_many(m) and state.aimed:
+    if is_many(m) and state.aimed and state.data.best:
         cells = lattice_cells(scale.positions(state.starts.F), int(OWN_SHARE * size.nodes) + 1)[1]
-        own = state.starts[cells[: size.nodes]] if state.data.best else own
+        own = state.starts[cells[: size.nodes]]
     targets, spacing = _targets(state, max(1, size.nodes - len(own)))
     if len(own):
         targets = np.concatenate([targets, scale.positions(own.F)])

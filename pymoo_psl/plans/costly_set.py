@@ -34,6 +34,8 @@ CONSTRAINT_SDS = 2.0
 # No model knows just where failures begin, so only evaluated rows may lie near that edge. The model
 # of failure runs from -1 to 1. It bulges between failed rows, so their geometry must agree.
 SURE_SUCCESS, MOST_RISK = -0.3, 0.02
+# Models that miss by this share of a range cannot vouch even for a link between evaluated rows.
+USELESS = 0.1
 # What learning on the models may take. More gains nothing beside their errors.
 MOST_ROWS, MOST_GENERATIONS, MOST_STARTS = 20_000, 200, 300
 # Sets are compared on so many answers. A predicted one must win by this share of hypervolume.
@@ -47,17 +49,19 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
     if not len(data.best):
         return Outcome(data, Front.of(data.best), 1.0, False)
     gain, wary = state.late_gain(data.best.F, data.scale), surrogate.wary()
-    settled = gain < NOTABLE_GAIN and len(data.best) >= LEAST_SOLUTIONS
-    sds = SETTLED_SDS if settled else SOUGHT_SDS
     task, best = _as_modelled(state.task, data, wary)
-    front = Front.of(best[:0]) if repairs else _optimised(task, wary, sds)
-    front = front.only(failure_risk(front.nodes.Z, state.data.rows) < MOST_RISK)
-    if not (is_accurate(surrogate, data, USABLE) or surrogate.noise.any()):
-        front = _modest(front, data, surrogate)
-    front = _merged(task, wary, front, best)
+    front, noisy = Front.of(best), surrogate.noise.any()
+    if noisy or len(best) < 2 or is_accurate(surrogate, data, USELESS):
+        settled = gain < NOTABLE_GAIN and len(best) >= LEAST_SOLUTIONS
+        sds = SETTLED_SDS if settled else SOUGHT_SDS
+        front = Front.of(best[:0]) if repairs else _optimised(task, wary, sds)
+        front = front.only(failure_risk(front.nodes.Z, state.data.rows) < MOST_RISK)
+        if not (noisy or is_accurate(surrogate, data, USABLE)):
+            front = _modest(front, data, surrogate)
+        front = _merged(task, wary, front, best)
     nodes, links = (front.nodes, front.links) if repairs else front.table(data.scale)
-    predicted = ~among(nodes, best) | surrogate.noise.any()
-    if not surrogate.noise.any():
+    predicted = ~among(nodes, best) | noisy
+    if not noisy:
         nodes, predicted = _with_known_values(nodes, predicted, state.data.rows)
     front, predicted, errors = _with_estimates(nodes, links, predicted, surrogate)
     # Models that are accurate say nothing of where a repair leads, or of where failures begin.
@@ -69,7 +73,7 @@ def predicted_outcome(state: State, surrogate: Surrogate, repairs: bool) -> Outc
         errors=errors,
         model_errors=surrogate.errors,
         rows=state.data.rows,
-        noise=surrogate.noise if surrogate.noise.any() else None,
+        noise=surrogate.noise if noisy else None,
     )
 
 
