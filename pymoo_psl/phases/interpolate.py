@@ -11,7 +11,7 @@ from pymoo_psl.core.data import Data
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
 from pymoo_psl.core.scale import is_many
-from pymoo_psl.core.tuning import CLEAR_LEAD, MOST_DENSE_VARIABLES
+from pymoo_psl.core.tuning import CLEAR_LEAD, EPOCH, MOST_DENSE_VARIABLES, SURGING_GAIN
 from pymoo_psl.model.spread import even_rows, hashes
 from pymoo_psl.phases.evolve import Evolve
 from pymoo_psl.phases.state import State
@@ -33,7 +33,8 @@ STEP_POWERS = -1.3, -0.1
 class Interpolate(Evolve):
     """Around best rows with much room beside them, models of their neighbours pick the children.
 
-    That makes the most of the basins that are known, but finds no others, so it comes late.
+    That makes the most of the basins that are known, but finds no others, so it comes late, and
+    never while evolution still surges.
     """
 
     activity = "interpolate"
@@ -43,7 +44,8 @@ class Interpolate(Evolve):
     def suits(state: State) -> bool:
         space = state.domain.space
         fits = space.n_var <= MOST_DENSE_VARIABLES and not space.discrete.all()
-        return fits and state.schedule.rough and len(state.data.best) > 1
+        evolving = state.accounts[Evolve.activity].rate * EPOCH * state.population.size
+        return fits and state.schedule.rough and len(state.data.best) > 1 and evolving < SURGING_GAIN
 
     def __init__(self) -> None:
         super().__init__()
@@ -55,6 +57,7 @@ class Interpolate(Evolve):
         # Difference probes would crowd out the other neighbours.
         cells = hashes(np.rint(rows.Z / GRAIN))
         self.pool, self.children = rows[np.unique(cells, return_index=True)[1]], CENTRES * PICKS
+        self.generations = min(EPOCH, state.population.size // 3)
 
     def tell(self, state: State, request: Request, reply: Reply) -> None:
         assert self.pool is not None
