@@ -33,9 +33,8 @@ TILT, MANY_OBJECTIVES_TILT = 3e-4, 1e-2
 LEAST_BULK = 1e-5
 # What the search can tell apart: less is not worth a step, or replacing a node and its links.
 PRECISION = 1e-6
-# A surface is sampled more coarsely than a curve, so its nodes need less: the tolerance grows by
-# this factor for a third objective, and again for a fourth. Sparse nodes need it all, as nothing
-# else shows that they lag.
+# A surface is sampled more coarsely than a curve, so its nodes may be this many times less precise.
+# Sparse ones may not, as nothing else shows that they lag.
 COARSENESS = 18
 # Among thousands of noisy rows, some look this many standard deviations better than they are.
 NOISE_ALLOWANCE = 5

@@ -76,8 +76,8 @@ def _misses(front: Front, F: Floats, scale: Scale) -> Mask:
     misses = (answers > bar).any(1)
     if is_many(m):
         # Here hardly any row is dominated, however far behind the front it is.
-        behind = (F - answers).mean(1) > np.minimum(deviation / np.sqrt(m), CLEAR_LEAD / m)
-        misses &= ~behind | (reach == 0)
+        # The others add to the answers, which lie on the links alone.
+        misses = ((F - answers).mean(1) < CLEAR_LEAD / m) | (misses & (reach == 0))
     if m > 2:
         misses[misses] = ~beaten_by_links(front, bar[misses], scale, 0.0)
     return misses

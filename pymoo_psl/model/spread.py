@@ -11,9 +11,6 @@ from pymoo_psl.model.weights import positions_of
 # Farthest-point selection takes quadratic time; from here on a lattice is as even and far quicker.
 # With four objectives or more a lattice is less even, and takes over three times as late.
 MOST_FARTHEST_POINTS = 4000
-# Among many objectives, the front's edges bound most of its hypervolume, so they are sampled more
-# densely. A random point shows an edge if it lies this share of a link beyond the mesh.
-EDGE_FAVOUR, BEYOND_EDGE = 3, 0.2
 # Random points per lattice cell: enough that hardly a cell of the front goes unvisited.
 OVERSAMPLING = 6
 
@@ -128,21 +125,31 @@ def even_positions(mesh: Mesh, F: Floats, n: int) -> Floats:
         chosen = mesh.positions[even_rows(F, n)]
     elif F.shape[1] == 2:
         chosen = _along_chain(mesh, F, n)
+    elif F.shape[1] > 3 and n <= 3 * MOST_FARTHEST_POINTS:
+        chosen = _along_links(mesh, F, n)
     else:
         chosen = _over_surface(mesh, F, n)
     return np.resize(chosen, (n, F.shape[1]))
 
 
+def _along_links(mesh: Mesh, F: Floats, n: int) -> Floats:
+    """Four objectives or more, where answers lie on the links. Any sample is sparse there, so it is
+    denser where a point dominates more, and on the edges, which bound most of that volume."""
+    count = 1 + OVERSAMPLING * max(n, 2000) // (3 * len(mesh.links))
+    along = np.arange(1, 2 * count)[:, None, None] / (2 * count)
+    one, other = F[mesh.links.T]
+    points = np.concatenate([F, *(one + along * (other - one))])
+    on_edge = np.r_[mesh.on_edge, np.tile(mesh.on_edge[mesh.links].all(1), len(along))]
+    favour = (1 + on_edge) * (1.1 - points).clip(0.1).prod(1) ** (2 / F.shape[1])
+    return positions_of(points[farthest_points(points, n, favour.astype(np.float32))])
+
+
 def _over_surface(mesh: Mesh, F: Floats, n: int) -> Floats:
-    """Three objectives or more: choose among the nodes and random blends around them."""
+    """Choose among the nodes and random blends around them."""
     count, rng = OVERSAMPLING * max(n, 2000), np.random.default_rng(0)
     near, node = scattered_around(mesh.positions, 0.6 * mesh.reach, count, rng)
     candidates = np.concatenate([F, mesh.blended(F, near, node)])
     positions = positions_of(candidates)
-    if F.shape[1] > 3 and n <= 3 * MOST_FARTHEST_POINTS:
-        beyond = np.linalg.norm(positions[len(F) :] - near, axis=1) > BEYOND_EDGE * mesh.reach[node]
-        favour = np.where(np.concatenate([mesh.on_edge, beyond]), EDGE_FAVOUR, 1)
-        return positions[farthest_points(candidates, n, favour.astype(np.float32))]
     if n <= MOST_FARTHEST_POINTS:
         return positions[farthest_points(candidates, n)]
     # A lattice would miss the tips and corners, which the nodes mark exactly.

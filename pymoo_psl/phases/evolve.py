@@ -9,6 +9,7 @@ from pymoo_psl.arrays import Floats
 from pymoo_psl.core.budget import Budget
 from pymoo_psl.core.exchange import Reply, Request
 from pymoo_psl.core.points import Points
+from pymoo_psl.core.scale import is_many
 from pymoo_psl.core.tuning import (
     BLUR,
     COPIED_SHARE,
@@ -46,7 +47,7 @@ class Evolve(Search):
         return Request(Z) if len(Z) else None
 
     def breed(self, state: State, k: int) -> Floats:
-        if not (state.converged and len(state.front.links)):
+        if is_many(state.domain.n_obj) or not (state.converged and len(state.front.links)):
             return state.children(k)
         # A piece of the front may go on beyond its end, behind a barrier in one variable.
         ends = state.front.nodes.Z[state.front.mesh(state.data.scale).on_edge]

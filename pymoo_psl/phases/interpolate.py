@@ -45,7 +45,9 @@ class Interpolate(Evolve):
         space = state.domain.space
         fits = space.n_var <= MOST_DENSE_VARIABLES and not space.discrete.all()
         evolving = state.accounts[Evolve.activity].rate * EPOCH * state.population.size
-        return fits and state.schedule.rough and len(state.data.best) > 1 and evolving < SURGING_GAIN
+        return (
+            fits and state.schedule.rough and len(state.data.best) > 1 and evolving < SURGING_GAIN
+        )
 
     def __init__(self) -> None:
         super().__init__()

@@ -227,7 +227,7 @@ class State:
         if not self.conditions.probes:  # an exact derivative may be infinite on a bound
             inside = np.where(domain.space.discrete, 0, PRECISION**2)
             starts = np.clip(starts, domain.lower + inside, domain.upper - inside)
-        coarseness = 1 if is_sparse(domain.n_obj) else COARSENESS ** min(domain.n_obj - 2, 2)
+        coarseness = 1 if domain.n_obj == 2 or is_sparse(domain.n_obj) else COARSENESS
         tolerance = PRECISION * np.where(goals.corners.any(1), 0.01, coarseness)
         slack = SLACK * self.spacing
         return Job(starts, goals, domain, self.data.scale, steps, tolerance, slack, basis)
