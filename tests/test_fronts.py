@@ -233,3 +233,12 @@ def test_every_scalarization_that_can_be_aimed_gives_the_same_set(name):
         for s in (name, "hv1")
     )
     np.testing.assert_allclose(bowls(ours), bowls(default), atol=1e-3)
+
+
+def test_a_front_that_is_a_ring_is_learned_whole():
+    def ring(x):
+        return [np.cos(2 * np.pi * (x[:, 0] + k / 3)) + x[:, 1] ** 2 for k in range(3)]
+
+    F = np.column_stack(ring(answers(learn(Plain(ring, 2, 3)), 500)))
+    np.testing.assert_allclose(F.min(0), -1, atol=1e-3)
+    assert np.median(F.sum(1)) < 1e-3

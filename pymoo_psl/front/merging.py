@@ -75,8 +75,8 @@ def _misses(front: Front, F: Floats, scale: Scale) -> Mask:
     bar = F + doubt[:, None]
     misses = (answers > bar).any(1)
     if is_many(m):
-        # Here hardly any row is dominated, however far behind the front it is.
-        # The others add to the answers, which lie on the links alone.
+        # Here hardly any row is dominated, however far behind the front it is. Each that is not
+        # behind adds to the answers, which lie on the links alone.
         misses = ((F - answers).mean(1) < CLEAR_LEAD / m) | (misses & (reach == 0))
     if m > 2:
         misses[misses] = ~beaten_by_links(front, bar[misses], scale, 0.0)

@@ -101,7 +101,9 @@ class Network:
     def predict(self, weights: Floats, blends: bool = True) -> Floats:
         """Solutions (k, n_var) for checked weights (k, n_obj); without `blends`, only nodes."""
         X = np.empty((len(weights), len(self.xl)))
-        chunk = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // len(self.xl)))
+        # Beyond a curve, weights may find many pieces equally good, and each takes memory.
+        width = max(len(self.xl), len(self.F) * (self.F.shape[1] > 2))
+        chunk = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
         for start in range(0, len(weights), chunk):
             features = self.features(weights[start : start + chunk])
             codes = features @ self.codes if blends else self.codes[features.argmax(1).ravel()]

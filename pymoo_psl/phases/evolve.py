@@ -51,6 +51,7 @@ class Evolve(Search):
             return state.children(k)
         # A piece of the front may go on beyond its end, behind a barrier in one variable.
         ends = state.front.nodes.Z[state.front.mesh(state.data.scale).on_edge]
+        ends = ends if len(ends) else state.front.nodes.Z  # a ring has none
         Z = state.domain.space.mutate(ends[state.rng.integers(len(ends), size=k // 2)], state.rng)
         return np.concatenate([state.children(k - len(Z)), Z])
 
