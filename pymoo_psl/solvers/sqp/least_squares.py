@@ -16,6 +16,8 @@ from pymoo_psl.solvers.goals import ABSENT
 HEAVY = 1e4
 # Constraints that contradict each other show in ``c' mu`` above this share of K squared.
 CONTRADICTION = 1e-3
+# The most that rounding leaves of a slope at the optimum, over K squared.
+STATIONARY = 1e-13
 
 
 def one_by_one(
@@ -37,6 +39,10 @@ def one_by_one(
         except RuntimeError:  # it ran out of steps
             found[row] = False
     found &= np.abs((c * mu).sum(1)) < CONTRADICTION * heavy[:, 0] ** 2
+    # Where columns depend on each other, `nnls` can stop short of the optimum.
+    slopes = ((system @ mu[..., None] - wanted[..., None]).mT @ system)[:, 0]
+    slopes -= np.einsum("kp,kp->k", mu, slopes)[:, None] * (np.arange(c.shape[1]) < n_planes)
+    found &= (np.where(mu > 0, np.abs(slopes), -slopes) < STATIONARY * heavy**2).all(1)
     at_high, at_low = mu[:, p : p + n] > 0, mu[:, p + n :] > 0
     d = np.clip(-(root.mT @ (system[:, :n] @ mu[..., None]))[..., 0], low, high)
     return found, np.where(at_high, high, np.where(at_low, low, d)), mu[:, :p], at_high | at_low
