@@ -18,6 +18,8 @@ MOST_COSTLY_ROWS = 2000
 # Accurate models have nothing left to learn. After the first so many rows, which look for other
 # pieces of the front, they give way if the second are left for the default plan.
 LEAST_OPENING, AMPLE_ROWS = 120, 1000
+# They must miss by less than this share of the ranges, or their further rows would do more.
+LEARNED = 1e-4
 # Beyond these sizes, gradients do more with any budget that allows them.
 MOST_REAL_VARIABLES, MOST_VARIABLES, MOST_OBJECTIVES, MOST_OUTPUTS = 40, 100, 6, 40
 # The default plan needs this many rows, and this many more per variable, up to a hundred of them.
@@ -85,7 +87,7 @@ def _last_row(state: State, budget: Budget, known: Knowledge) -> float:
     if (
         state.rows >= LEAST_OPENING
         and budget.rows >= AMPLE_ROWS
-        and is_accurate(known.surrogate, state.data)
+        and is_accurate(known.surrogate, state.data, LEARNED)
     ):
         return 0
     if budget.rows >= least and _have_stalled(state, known):
